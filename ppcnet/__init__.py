@@ -1,0 +1,52 @@
+"""Probabilistic population code networks, and the analytic observers that they approximate.
+
+The names below are imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ppcnet.errors import InputError
+
+if TYPE_CHECKING:
+    from ppcnet.commands.demo import demo
+    from ppcnet.commands.evaluate import evaluate
+    from ppcnet.commands.simulate import simulate
+    from ppcnet.commands.train import train
+    from ppcnet.configs import catalog
+    from ppcnet.experiment.reading import read_config
+    from ppcnet.experiment.writing import config
+    from ppcnet.trainers.runs import load
+
+_HOMES = {
+    "catalog": "configs",
+    "config": "experiment.writing",
+    "demo": "commands.demo",
+    "evaluate": "commands.evaluate",
+    "load": "trainers.runs",
+    "read_config": "experiment.reading",
+    "simulate": "commands.simulate",
+    "train": "commands.train",
+}
+
+__all__ = [
+    "InputError",
+    "catalog",
+    "config",
+    "demo",
+    "evaluate",
+    "load",
+    "read_config",
+    "simulate",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ppcnet' has no attribute '{name}'")
+    return getattr(import_module(f"ppcnet.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,251 @@
+"""Stimulus distributions, each of which can be sampled and integrated against a likelihood."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import reduce
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from torch import Tensor
+from torch.special import log_ndtr
+
+from ppcnet.errors import InputError
+from ppcnet.quadrature import NEGLIGIBLE, log_half_circle
+from ppcnet.spaces import CIRCLE, LINE, Space, log_i0
+from ppcnet.spec import Several, Spec
+
+GAUSSIAN_SPAN = 5.0
+"""Standard deviations from the mean that a population has to cover."""
+
+
+class Distribution(Spec):
+    """A distribution of stimuli, in degrees."""
+
+    kind: str
+
+    @property
+    @abstractmethod
+    def centre(self) -> float:
+        """The mean."""
+
+    @property
+    @abstractmethod
+    def span(self) -> float:
+        """How far from 0° stimuli can fall."""
+
+    @abstractmethod
+    def sample(self, space: Space, shape: tuple[int, ...], rng: Generator) -> Tensor:
+        """Independent draws, in float64."""
+
+    @abstractmethod
+    def log_marginal(self, space: Space, eta: Tensor, side: int = 0) -> Tensor:
+        """``log ∫ p(s)·exp(η·T(s)) ds``: over all s, or over ``side·s > 0`` for side ±1."""
+
+    def lives_on(self, space: Space) -> bool:
+        return True
+
+    def require_space(self, space: Space, role: str) -> None:
+        if not self.lives_on(space):
+            raise InputError(
+                f"{role} is a {self.kind} distribution that is not defined on the {space}; the "
+                "line takes gaussian or uniform, the circle von-mises or uniform from -90 to 90, "
+                "and both take fixed or discrete"
+            )
+
+    def log_mass(self, space: Space, side: int) -> float:
+        """The log probability of one side of 0°, or 0 for ``side=0``."""
+        return float(self.log_marginal(space, torch.zeros(2, 1, dtype=torch.float64), side))
+
+    def sample_sides(self, space: Space, side: Tensor, rng: Generator) -> Tensor:
+        """One draw for each entry of ``side``: of that sign, or of either where it is 0."""
+        values = self.sample(space, side.shape, rng)
+        while (wrong := (side != 0) & (values * side <= 0)).any():
+            values[wrong] = self.sample(space, (int(wrong.sum()),), rng)
+        return values
+
+
+class PointMasses(Distribution):
+    """Finitely many values."""
+
+    @property
+    @abstractmethod
+    def masses(self) -> list[tuple[float, float]]:
+        """Each value with its probability."""
+
+    @property
+    def centre(self) -> float:
+        return sum(value * p for value, p in self.masses)
+
+    @property
+    def span(self) -> float:
+        return max(abs(value) for value, _ in self.masses)
+
+    def sample(self, space: Space, shape: tuple[int, ...], rng: Generator) -> Tensor:
+        values, p = np.array(self.masses).T
+        return space.wrap(torch.from_numpy(rng.choice(values, shape, p=p)))
+
+    def log_marginal(self, space: Space, eta: Tensor, side: int = 0) -> Tensor:
+        return self.log_average(space, lambda s: space.log_likelihood(eta, s), side)
+
+    def log_average(self, space: Space, log_f: Callable[[float], Tensor], side: int = 0) -> Tensor:
+        """``log Σ p(s)·f(s)``, over all values or those on one side."""
+        terms = (
+            log_f(s)
+            + (-math.inf if side and side * space.wrap(torch.tensor(s)) <= 0 else math.log(p))
+            for s, p in self.masses
+        )
+        return reduce(torch.logaddexp, terms)
+
+
+class Fixed(PointMasses):
+    kind: Literal["fixed"] = "fixed"
+    """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
+    value: float = 0.0
+    """Degrees."""
+
+    @property
+    def masses(self) -> list[tuple[float, float]]:
+        return [(self.value, 1.0)]
+
+
+class Discrete(PointMasses):
+    kind: Literal["discrete"] = "discrete"
+    """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
+    values: Several[float] = (-5.0, 5.0)
+    """Degrees, all equally likely. Repeat a value to make it likelier."""
+
+    @property
+    def masses(self) -> list[tuple[float, float]]:
+        return [(value, 1 / len(self.values)) for value in self.values]
+
+
+class Gaussian(Distribution):
+    kind: Literal["gaussian"] = "gaussian"
+    """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
+    mean: float = 0.0
+    """Degrees."""
+    sd: PositiveFloat = 10.0
+    """Standard deviation in degrees."""
+
+    @property
+    def centre(self) -> float:
+        return self.mean
+
+    @property
+    def span(self) -> float:
+        return abs(self.mean) + GAUSSIAN_SPAN * self.sd
+
+    def lives_on(self, space: Space) -> bool:
+        return space is LINE
+
+    def sample(self, space: Space, shape: tuple[int, ...], rng: Generator) -> Tensor:
+        return torch.from_numpy(rng.normal(self.mean, self.sd, shape))
+
+    def log_marginal(self, space: Space, eta: Tensor, side: int = 0) -> Tensor:
+        h, j = eta
+        shrink = 1 + j * self.sd**2
+        pull = h * self.sd**2 + self.mean  # the posterior mean, times shrink
+        whole = ((h * (pull + self.mean) - j * self.mean**2) / shrink - shrink.log()) / 2
+        return whole + log_ndtr(side / self.sd * pull * shrink.rsqrt()) if side else whole
+
+
+class VonMises(Distribution):
+    kind: Literal["von-mises"] = "von-mises"
+    """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
+    mean: float = 0.0
+    """Degrees."""
+    kappa: NonNegativeFloat = 1.0
+    """Concentration of the doubled angle. 0 is uniform."""
+
+    @property
+    def centre(self) -> float:
+        return self.mean
+
+    @property
+    def span(self) -> float:
+        return 90.0
+
+    def lives_on(self, space: Space) -> bool:
+        return space is CIRCLE
+
+    def sample(self, space: Space, shape: tuple[int, ...], rng: Generator) -> Tensor:
+        mean = torch.full(shape, self.mean, dtype=torch.float64)
+        return CIRCLE.scatter(mean, torch.tensor(self.kappa, dtype=torch.float64), rng)
+
+    def log_marginal(self, space: Space, eta: Tensor, side: int = 0) -> Tensor:
+        kappa = eta.new_tensor(self.kappa)
+        if self.kappa:
+            own = CIRCLE.natural(eta.new_tensor(self.mean), kappa)
+            eta = eta + own.view(2, *[1] * (eta.ndim - 1))
+        k = CIRCLE.precision(eta)
+        if not side:
+            return log_i0(k) - log_i0(kappa)
+        half = log_half_circle(
+            lambda cos: k[..., None] * cos,
+            lambda cos: cos - NEGLIGIBLE / k,
+            CIRCLE.measurement(eta),
+            side,
+        )
+        return half - log_i0(kappa)
+
+    def log_average(self, log_f: Callable[[float], Tensor], sharpness: float) -> Tensor:
+        """``log ∫ p(s)·f(s) ds``, for an f no more peaked than a von Mises of that κ."""
+        nodes = math.ceil(6.5 * math.sqrt(sharpness + self.kappa)) + 10
+        s = torch.arange(nodes, dtype=torch.float64) * (180 / nodes)
+        log_p = (self.kappa * CIRCLE.statistics(s - self.mean)[0]).log_softmax(0)
+        terms = zip(s.tolist(), log_p.tolist(), strict=True)
+        return reduce(torch.logaddexp, (log_f(value) + weight for value, weight in terms))
+
+
+class Uniform(Distribution):
+    kind: Literal["uniform"] = "uniform"
+    """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
+    low: float = -90.0
+    """Degrees. On the circle the range is the whole of it, -90 to 90."""
+    high: float = 90.0
+    """Degrees."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low >= self.high:
+            raise InputError(f"low ({self.low:g}) must be below high ({self.high:g})")
+        return self
+
+    @property
+    def centre(self) -> float:
+        return (self.low + self.high) / 2
+
+    @property
+    def span(self) -> float:
+        return max(-self.low, self.high)
+
+    def lives_on(self, space: Space) -> bool:
+        return space is LINE or self.high - self.low == 180
+
+    def sample(self, space: Space, shape: tuple[int, ...], rng: Generator) -> Tensor:
+        return space.wrap(torch.from_numpy(rng.uniform(self.low, self.high, shape)))
+
+    def log_marginal(self, space: Space, eta: Tensor, side: int = 0) -> Tensor:
+        if space is CIRCLE:
+            return VonMises(kappa=0).log_marginal(space, eta, side)
+        low = max(self.low, 0) if side > 0 else self.low
+        high = min(self.high, 0) if side < 0 else self.high
+        if low >= high:
+            return eta[0] - math.inf
+        middle, half = (low + high) / 2, (high - low) / 2
+        x, root = LINE.measurement(eta), eta[1].sqrt()
+        away = (x - middle).abs()  # mirrored, so that both ends lie in the accurate lower tail
+        near, far = log_ndtr(root * (half - away)), log_ndtr(root * (-half - away))
+        curved = eta[0] * x / 2 + (math.sqrt(2 * math.pi) / root).log() + near
+        curved = curved + (-(far - near).expm1()).log()
+        flat = LINE.log_likelihood(eta, middle) + math.log(2 * half)
+        return curved.where(root * half > 1e-6, flat) - math.log(self.high - self.low)
+
+
+AnyDistribution = Annotated[
+    Fixed | Discrete | Uniform | Gaussian | VonMises, Field(discriminator="kind")
+]

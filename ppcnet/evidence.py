@@ -1,0 +1,80 @@
+"""What every analytic observer is given, whether it came from spikes or from measurements."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from ppcnet.errors import InputError
+from ppcnet.spaces import Space
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A measurement and a precision for each item, held as natural parameters.
+
+    Attributes:
+        natural: ``η``, in float64: ``(2, trials, items)``, or ``(2, trials, items, 2)`` where
+            each location is seen twice. Zero is a flat likelihood: an item that gave no spikes.
+        mask: ``(trials, items)``, False for padding past a trial's set size.
+    """
+
+    space: Space
+    natural: Tensor
+    mask: Tensor
+
+    @classmethod
+    def from_measurements(
+        cls,
+        space: Space,
+        measurement: Tensor | ArrayLike,
+        precision: Tensor | ArrayLike,
+        mask: Tensor | None = None,
+    ) -> Self:
+        """Evidence from measurements in degrees, with precision J (line) or κ (circle)."""
+        x, j = torch.broadcast_tensors(
+            torch.as_tensor(measurement, dtype=torch.float64),
+            torch.as_tensor(precision, dtype=torch.float64),
+        )
+        if x.ndim < 2:
+            raise InputError(f"measurements have shape {tuple(x.shape)}; expected (trials, items)")
+        if (j < 0).any():
+            raise InputError("a precision is negative")
+        return cls.from_natural(space, space.natural(x, j), mask)
+
+    @classmethod
+    def from_natural(cls, space: Space, natural: Tensor, mask: Tensor | None = None) -> Self:
+        """Evidence from natural parameters, whose padding may hold anything."""
+        if mask is None:
+            return cls(space, natural, natural.new_ones(natural.shape[1:3], dtype=torch.bool))
+        shown = mask if natural.ndim == 3 else mask[..., None]
+        return cls(space, natural.where(shown, 0.0), mask)
+
+    @property
+    def measurement(self) -> Tensor:
+        return self.space.measurement(self.natural)
+
+    @property
+    def precision(self) -> Tensor:
+        return self.space.precision(self.natural)
+
+    @property
+    def measured(self) -> Tensor:
+        """Where there is a measurement at all."""
+        return self.precision > self.space.flat
+
+    @property
+    def set_size(self) -> Tensor:
+        return self.mask.sum(-1)
+
+    def views(self) -> list[Self]:
+        """Evidence seen twice, as one ``Evidence`` for each display or array."""
+        return [replace(self, natural=eta) for eta in self.natural.unbind(-1)]
+
+    def __getitem__(self, trials: slice | Tensor) -> Self:
+        return replace(self, natural=self.natural[:, trials], mask=self.mask[trials])
+
+    def __len__(self) -> int:
+        return len(self.mask)

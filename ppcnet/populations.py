@@ -1,0 +1,154 @@
+"""Independent Poisson neurons: their rates, their spikes, and exact decoding."""
+
+import math
+from abc import abstractmethod
+from typing import Annotated, ClassVar, Literal
+
+import torch
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+from pydantic import Field, PositiveFloat
+from torch import Tensor
+
+from ppcnet.errors import InputError
+from ppcnet.evidence import Evidence
+from ppcnet.spaces import CIRCLE, DOUBLED_RADIANS, LINE, Space
+from ppcnet.spec import Spec
+
+RIPPLE_TOLERANCE = 1e-4
+WIDTHS_PAST_STIMULI = 4.5
+
+
+class Population(Spec):
+    """Neurons whose log tuning is linear in the statistics of the space.
+
+    While the summed rate is the same for every stimulus, the likelihood has natural parameters
+    ``η = Σ_j r_j·kernel_j``, whatever the gain.
+    """
+
+    space: ClassVar[Space]
+
+    kind: str
+    neurons: int = Field(20, ge=2, le=2048)
+    """Neurons in the population of each item."""
+
+    @property
+    @abstractmethod
+    def preferred(self) -> Tensor:
+        """Preferred stimuli in degrees, ``(neurons,)``."""
+
+    @property
+    @abstractmethod
+    def kernel(self) -> Tensor:
+        """What one spike of each neuron adds to η, ``(2, neurons)``."""
+
+    @abstractmethod
+    def tuning(self, stimuli: Tensor) -> Tensor:
+        """Mean counts at gain 1, ``(*stimuli.shape, neurons)``."""
+
+    @abstractmethod
+    def require_exact(self, span: float, drift: float = 0.0) -> None:
+        """Refuse a population that decodes inexactly for stimuli within ``±span`` degrees.
+
+        Args:
+            drift: Standard deviation of any later shift of the activity, in degrees.
+        """
+
+    @property
+    def spikes_per_gain(self) -> float:
+        """The mean total count at gain 1."""
+        return float(self.tuning(torch.zeros((), dtype=torch.float64)).sum())
+
+    def sample(self, stimuli: Tensor, gain: Tensor, rng: Generator) -> Tensor:
+        """Spike counts in float32, ``(*stimuli.shape, neurons)``."""
+        rates = self.tuning(stimuli.float()).mul_(gain.float()[..., None])
+        return torch.from_numpy(rng.poisson(rates.numpy())).float()
+
+    def decode(self, counts: Tensor | ArrayLike, mask: Tensor | None = None) -> Evidence:
+        """The exact likelihood carried by counts of shape ``(trials, items, ..., neurons)``."""
+        r = torch.as_tensor(counts, dtype=torch.float64)
+        if r.ndim < 3 or r.shape[-1] != self.neurons:
+            raise InputError(
+                f"counts have shape {tuple(r.shape)}; expected (trials, items, {self.neurons})"
+            )
+        natural = torch.tensordot(self.kernel.to(r.device), r, dims=([1], [-1]))
+        return Evidence.from_natural(self.space, natural, mask)
+
+    def _require_even_rate(self, spacing: float, fix: str) -> None:
+        total = self.tuning(torch.linspace(0, spacing, 9, dtype=torch.float64)).sum(-1)
+        ripple = float(1 - total.min() / total.max())
+        if not ripple <= RIPPLE_TOLERANCE:
+            raise InputError(
+                f"the summed rate of {self.neurons} neurons varies by {ripple:.2%} with the "
+                f"stimulus, so decoding would be inexact; raise population.neurons or {fix}"
+            )
+
+
+class CirclePopulation(Population):
+    """Orientation tuning ``g·exp(κ·(cos 2(s − s_j) − 1))`` (Ma et al. 2011)."""
+
+    space: ClassVar[Space] = CIRCLE
+
+    kind: Literal["circle"] = "circle"
+    """circle (orientations, von Mises tuning) or line (Gaussian tuning)."""
+    concentration: PositiveFloat = 2.0
+    """Sharpness of tuning: the rate is gain * exp(concentration * (cos 2(s - s_j) - 1))."""
+
+    @property
+    def preferred(self) -> Tensor:
+        return torch.arange(self.neurons, dtype=torch.float64) * (180 / self.neurons)
+
+    @property
+    def kernel(self) -> Tensor:
+        return self.concentration * CIRCLE.statistics(self.preferred)
+
+    def tuning(self, stimuli: Tensor) -> Tensor:
+        offset = stimuli[..., None] - self.preferred.to(stimuli)
+        return offset.mul_(DOUBLED_RADIANS).cos_().sub_(1).mul_(self.concentration).exp_()
+
+    def require_exact(self, span: float, drift: float = 0.0) -> None:
+        self._require_even_rate(180 / self.neurons, "lower population.concentration")
+
+
+class LinePopulation(Population):
+    """Gaussian tuning ``g·exp(−(s − s_j)²/2σ²)``: ``J = Σr/σ²`` and ``x = Σ r_j·s_j / Σr``."""
+
+    space: ClassVar[Space] = LINE
+
+    kind: Literal["line"] = "line"
+    """circle (orientations, von Mises tuning) or line (Gaussian tuning)."""
+    width: PositiveFloat = 15.0
+    """Standard deviation of a tuning curve, in degrees."""
+    reach: PositiveFloat = 133.0
+    """Preferred values lie evenly within +-reach degrees, well past every stimulus."""
+
+    @property
+    def spacing(self) -> float:
+        return 2 * self.reach / (self.neurons - 1)
+
+    @property
+    def preferred(self) -> Tensor:
+        steps = torch.arange(self.neurons, dtype=torch.float64) - (self.neurons - 1) / 2
+        return steps * self.spacing
+
+    @property
+    def kernel(self) -> Tensor:
+        return LINE.natural(self.preferred, torch.full_like(self.preferred, self.width**-2))
+
+    def tuning(self, stimuli: Tensor) -> Tensor:
+        offset = stimuli[..., None] - self.preferred.to(stimuli)
+        # The floor keeps far neurons out of the slow, subnormal range of float32.
+        return offset.square_().mul_(-0.5 / self.width**2).clamp_min_(-60).exp_()
+
+    def require_exact(self, span: float, drift: float = 0.0) -> None:
+        needed = math.ceil(span + WIDTHS_PAST_STIMULI * math.hypot(self.width, drift))
+        if self.reach < needed:
+            raise InputError(
+                f"stimuli span ±{span:.3g}°, so exact decoding needs population.reach of at least "
+                f"{needed}, not {self.reach:g}, and at this width "
+                f"{math.ceil(2 * needed / (1.3 * self.width)) + 1} neurons or more"
+            )
+        self._require_even_rate(self.spacing, "population.width")
+
+
+AnyPopulation = Annotated[CirclePopulation | LinePopulation, Field(discriminator="kind")]

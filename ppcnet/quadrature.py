@@ -1,0 +1,48 @@
+"""Integrals of peaked functions, in logs, with nodes placed where the mass is."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ppcnet.spaces import CIRCLE, DOUBLED_RADIANS
+
+NEGLIGIBLE = 25.0
+"""An integrand is cut off where its log has fallen by this much."""
+
+
+@cache
+def _unit_rule(nodes: int) -> tuple[Tensor, Tensor]:
+    x, w = np.polynomial.legendre.leggauss(nodes)
+    return torch.from_numpy((x + 1) / 2), torch.from_numpy(np.log(w / 2))
+
+
+def gauss_legendre(low: Tensor, high: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
+    """Nodes and log weights on each interval, along a new last axis."""
+    x, log_w = _unit_rule(nodes)
+    length = (high - low)[..., None]
+    return low[..., None] + length * x.to(low), length.clamp_min(1e-300).log() + log_w.to(low)
+
+
+def log_half_circle(
+    log_f: Callable[[Tensor], Tensor], cutoff: Callable[[Tensor], Tensor], peak: Tensor, side: int
+) -> Tensor:
+    """``log ∫ f(s) ds / 180°`` over the orientations on one side of 0°.
+
+    Args:
+        log_f: A rising function of ``cos 2(s − peak)``, given with one more axis than ``peak``.
+        cutoff: Maps a cosine to the lower one at which ``log_f`` is ``NEGLIGIBLE`` less.
+    """
+    angle = CIRCLE.wrap(side * peak) * DOUBLED_RADIANS
+    distances = torch.stack([angle.abs(), math.pi - angle.abs()])
+    halves = []
+    for distance in distances:  # seen from the peak, the half circle is two falling arcs
+        near = distance.where(angle < 0, 0.0)
+        far = distance.where(angle >= 0, math.pi)
+        far = far.minimum(cutoff(near.cos()).clamp(-1, 1).acos())
+        t, log_w = gauss_legendre(near, far, 24)
+        halves.append((log_f(t.cos()) + log_w).logsumexp(-1))
+    return torch.logaddexp(*halves) - math.log(2 * math.pi)

@@ -1,0 +1,122 @@
+"""Feature spaces: the real line, and the circle of orientations.
+
+On both, a log likelihood is ``η · T(s)``: two natural parameters times two sufficient statistics.
+The pair always lies along the first axis, and stimuli are in degrees.
+"""
+
+import math
+from abc import ABC, abstractmethod
+
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+DOUBLED_RADIANS = math.pi / 90
+
+
+class Space(ABC):
+    name: str
+    flat: float
+    """A precision up to this is rounding error: the likelihood has no peak."""
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @abstractmethod
+    def statistics(self, s: Tensor) -> Tensor:
+        """``T(s)``, of shape ``(2, *s.shape)``."""
+
+    @abstractmethod
+    def natural(self, measurement: Tensor, precision: Tensor) -> Tensor:
+        """The ``η`` of a likelihood that peaks at the measurement."""
+
+    @abstractmethod
+    def measurement(self, eta: Tensor) -> Tensor:
+        """Where the likelihood peaks; 0 if it is flat."""
+
+    @abstractmethod
+    def precision(self, eta: Tensor) -> Tensor:
+        """``J = 1/σ²`` on the line, and κ of the doubled angle on the circle."""
+
+    @abstractmethod
+    def wrap(self, s: Tensor) -> Tensor:
+        """The same stimuli, as near to 0 as the space allows."""
+
+    @abstractmethod
+    def scatter(self, s: Tensor, precision: Tensor, rng: Generator) -> Tensor:
+        """Draws around ``s``: Gaussian on the line, von Mises on the circle."""
+
+    def log_likelihood(self, eta: Tensor, s: float) -> Tensor:
+        """``η · T(s)``."""
+        first, second = self.statistics(torch.tensor(s, dtype=torch.float64)).tolist()
+        return first * eta[0] + second * eta[1]
+
+
+class Line(Space):
+    """``T(s) = (s, −s²/2)`` and ``η = (J·x, J)``."""
+
+    name = "line"
+    flat = 0.0
+
+    def statistics(self, s: Tensor) -> Tensor:
+        return torch.stack([s, -s.square() / 2])
+
+    def natural(self, measurement: Tensor, precision: Tensor) -> Tensor:
+        return torch.stack([precision * measurement, precision])
+
+    def measurement(self, eta: Tensor) -> Tensor:
+        return eta[0] / eta[1].clamp_min(1e-300)
+
+    def precision(self, eta: Tensor) -> Tensor:
+        return eta[1]
+
+    def wrap(self, s: Tensor) -> Tensor:
+        return s
+
+    def scatter(self, s: Tensor, precision: Tensor, rng: Generator) -> Tensor:
+        return s + torch.from_numpy(rng.standard_normal(s.shape)) * precision.rsqrt()
+
+    def blur(self, eta: Tensor, sd: float | Tensor) -> Tensor:
+        """What evidence about ``s + N(0, sd²)`` says about ``s``."""
+        return eta / (1 + eta[1] * sd**2)
+
+
+class Circle(Space):
+    """Orientations, of period 180°: ``T(s) = (cos 2s, sin 2s)`` and ``η = κ·T(x)``."""
+
+    name = "circle"
+    flat = 1e-12
+
+    def statistics(self, s: Tensor) -> Tensor:
+        angle = s * DOUBLED_RADIANS
+        return torch.stack([angle.cos(), angle.sin()])
+
+    def natural(self, measurement: Tensor, precision: Tensor) -> Tensor:
+        return precision * self.statistics(measurement)
+
+    def measurement(self, eta: Tensor) -> Tensor:
+        return torch.atan2(eta[1], eta[0]) / DOUBLED_RADIANS
+
+    def precision(self, eta: Tensor) -> Tensor:
+        return torch.hypot(eta[0], eta[1])
+
+    def wrap(self, s: Tensor) -> Tensor:
+        return s - 180 * torch.round(s / 180)
+
+    def scatter(self, s: Tensor, precision: Tensor, rng: Generator) -> Tensor:
+        noise = torch.from_numpy(rng.vonmises(0, precision.numpy(), s.shape))
+        return self.wrap(s + noise / DOUBLED_RADIANS)
+
+    def rotate(self, eta: Tensor, by: Tensor) -> Tensor:
+        """The same likelihood, with its peak moved by some degrees."""
+        cos, sin = self.statistics(by)
+        return torch.stack([cos * eta[0] - sin * eta[1], sin * eta[0] + cos * eta[1]])
+
+
+LINE = Line()
+CIRCLE = Circle()
+
+
+def log_i0(kappa: Tensor) -> Tensor:
+    """``log I₀(κ)`` for κ ≥ 0, without overflow."""
+    return kappa + torch.special.i0e(kappa).log()
