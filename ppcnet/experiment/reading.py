@@ -1,0 +1,120 @@
+"""From a name, a file or a mapping, and some overrides, to a valid ``Experiment``."""
+
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from ppcnet.configs import BUILT_IN
+from ppcnet.errors import InputError
+from ppcnet.experiment.schema import Experiment
+from ppcnet.spec import unknown
+from ppcnet.tasks.base import TASKS, Task
+
+Source = str | PathLike[str] | Mapping[str, Any] | Task | Experiment
+Overrides = Iterable[str] | Mapping[str, Any]
+
+
+def read_config(source: Source, overrides: Overrides = ()) -> Experiment:
+    """Read and check a config.
+
+    Args:
+        source: A built-in name, a YAML path, a mapping of the same form, or a task.
+        overrides: Dotted keys, as ``["train.steps=100"]`` or ``{"train.steps": 100}``.
+
+    >>> read_config("search", ["task.set_sizes=1,2,4"]).task.set_sizes
+    (1, 2, 4)
+    """
+    settings = _settings(source)
+    changes = parse_overrides(overrides)
+    for key in sorted(changes, key=lambda key: (key.count("."), not key.endswith(".kind"))):
+        _override(settings, key.split("."), changes[key])
+    try:
+        return Experiment.model_validate(settings)
+    except ValidationError as error:
+        raise InputError(_explain(error, settings)) from None
+
+
+def parse_overrides(overrides: Overrides) -> dict[str, Any]:
+    if isinstance(overrides, Mapping):
+        return dict(overrides)
+    changes = {}
+    for text in [overrides] if isinstance(overrides, str) else overrides:
+        key, equals, value = text.partition("=")
+        if not (key and equals and value):
+            raise InputError(f'"{text}" is not an override; write key=value, as in train.steps=100')
+        changes[key.strip()] = _parse_yaml(value, text)
+    return changes
+
+
+def _settings(source: Source) -> dict[str, Any]:
+    if isinstance(source, Experiment):
+        return source.model_dump(mode="json")
+    if isinstance(source, Task):
+        return {"task": source.model_dump(mode="json")}
+    if isinstance(source, Mapping):
+        return deepcopy(dict(source))
+    path = BUILT_IN.get(source, Path(source)) if isinstance(source, str) else Path(source)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a config")
+    if not path.exists():
+        is_name = not path.suffix and len(path.parts) == 1
+        raise InputError(
+            unknown("config", source, sorted(BUILT_IN)) if is_name else f"{path}: no such file"
+        )
+    settings = _parse_yaml(path.read_bytes(), str(path))
+    if not isinstance(settings, dict):
+        raise InputError(f'{path} is not a config; "ppcnet config search" prints one')
+    return settings
+
+
+def _parse_yaml(text: str | bytes, where: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{where}{line}: not valid YAML: {error.problem}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{where}: not a YAML text file") from None
+
+
+def _override(settings: dict[str, Any], path: list[str], value: Any) -> None:
+    section = settings
+    for depth, key in enumerate(path[:-1], 1):
+        if section.get(key) is None:
+            section[key] = {}
+        section = section[key]
+        if not isinstance(section, dict):
+            raise InputError(f"{'.'.join(path)}: {'.'.join(path[:depth])} has no keys below it")
+    if path[0] == "task" and path[-1] == "kind" and section.get("kind", value) != value:
+        # The keys of one kind mean nothing to another, except those that tasks have in common.
+        kept = TASKS[value].model_fields if len(path) == 2 and str(value) in TASKS else ()
+        for key in section.keys() - kept:
+            del section[key]
+    section[path[-1]] = value
+
+
+def _explain(error: ValidationError, settings: dict[str, Any]) -> str:
+    """The first fault, by its dotted key."""
+    fault = error.errors()[0]
+    keys, section = [], settings
+    for part in fault["loc"]:  # which also names list positions and the branches of unions
+        if isinstance(section, dict) and isinstance(part, str) and part in section:
+            keys.append(part)
+            section = section[part]
+    key = ".".join(keys)
+    match fault["type"]:
+        case "value_error":
+            return f"{key or 'config'}: {fault['ctx']['error']}"
+        case "missing":
+            return f"{key or 'config'}: {fault['loc'][-1]} is missing"
+        case "union_tag_invalid":
+            kinds = fault["ctx"]["expected_tags"].replace("'", "").split(", ")
+            return f"{key}: {unknown('kind', fault['ctx']['tag'], kinds)}"
+        case "model_type" | "model_attributes_type":
+            return f"{key} is a section, not a value; set a key below it, as in {key}.KEY=VALUE"
+    return f"{key}: got {fault['input']!r}, but {fault['msg'].replace('Input', 'it', 1)}"

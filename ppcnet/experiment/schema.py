@@ -1,0 +1,80 @@
+"""Everything that a config can say."""
+
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, field_validator
+
+from ppcnet.errors import InputError
+from ppcnet.networks import Architecture
+from ppcnet.spec import Spec, unknown
+from ppcnet.tasks.base import TASKS, Targets, Task
+
+
+class Training(Spec):
+    targets: Targets = "observer"
+    """observer (learn the observer's output) or labels (learn from the true answers alone)."""
+    steps: PositiveInt = 6000
+    """Optimizer steps, each on fresh trials."""
+    batch_size: int | None = Field(None, ge=1, le=2**20)
+    """Trials in a step. null takes 512 from the observer, and 2048 from labels."""
+    learning_rate: PositiveFloat = 0.02
+    """Peak rate of the SOAP optimizer. It warms up for 50 steps, then falls linearly to 0."""
+    checkpoint_every: PositiveInt = 500
+    """Steps between checkpoints."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """auto (CUDA when present), cpu or cuda."""
+    threads: PositiveInt = 1
+    """CPU threads in a step. More help only large networks, and change the rounding."""
+
+    @property
+    def trials_per_step(self) -> int:
+        return self.batch_size or (512 if self.targets == "observer" else 2048)
+
+
+class Evaluation(Spec):
+    trials: int = Field(200_000, ge=100, le=10_000_000)
+    """Fresh trials on which the network is scored."""
+
+
+class Experiment(Spec):
+    seed: int = Field(0, ge=0)
+    """Decides the initial weights and every trial."""
+    task: SerializeAsAny[Task]
+    network: Architecture = Architecture()
+    train: Training = Training()
+    evaluate: Evaluation = Evaluation()
+
+    @classmethod
+    def nested_keys(cls) -> list[str]:
+        of_tasks = [f"task.{key}" for task in TASKS.values() for key in task.model_fields]
+        return of_tasks + super().nested_keys()
+
+    @field_validator("task", mode="before")
+    @classmethod
+    def _of_its_kind(cls, task: Any) -> Any:
+        if isinstance(task, Task):
+            return task
+        if not isinstance(task, dict) or not isinstance(task.get("kind"), str):
+            raise InputError(f"needs a kind: one of {', '.join(TASKS)}")
+        if task["kind"] not in TASKS:
+            raise InputError(
+                f"{unknown('kind', task['kind'], TASKS)} (for a task of your own, name its file "
+                "with --task-file, or import it in Python)"
+            )
+        return TASKS[task["kind"]].model_validate(task)
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting, by its dotted key."""
+        return dict(_flatten(self.model_dump(mode="json"), ""))
+
+
+def _flatten(section: dict[str, Any], prefix: str) -> list[tuple[str, Any]]:
+    return [
+        pair
+        for key, value in section.items()
+        for pair in (
+            _flatten(value, f"{prefix}{key}.")
+            if isinstance(value, dict)
+            else [(prefix + key, value)]
+        )
+    ]

@@ -1,0 +1,1 @@
+"""Analytic observers, each written once against ``Evidence``."""

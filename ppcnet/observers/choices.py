@@ -1,0 +1,79 @@
+"""From a decision variable to a choice.
+
+A variable is ``(trials,)`` where there are two alternatives, and positive favours the second. It
+is ``(trials, items)`` where the answer is a location.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy.optimize import isotonic_regression
+from torch import Tensor
+
+
+def log_posterior(log_odds: Tensor) -> Tensor:
+    """Normalized log probabilities, ``(trials, alternatives)``."""
+    return _by_alternative(log_odds).log_softmax(-1)
+
+
+def choose(variable: Tensor) -> Tensor:
+    """The probability of each choice: the largest wins, and ties are broken at random."""
+    scores = _by_alternative(variable)
+    best = (scores >= scores.amax(-1, keepdim=True) - 1e-12).double()
+    return best / best.sum(-1, keepdim=True)
+
+
+def draw(probabilities: Tensor, rng: Generator) -> Tensor:
+    """One index for each row of ``(trials, alternatives)``."""
+    cumulative = probabilities.cumsum(-1)
+    u = torch.from_numpy(rng.random((len(cumulative), 1))) * cumulative[:, -1:]
+    return (cumulative <= u).sum(-1)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The best use of a decision variable: a criterion, and log odds that rise with it.
+
+    Attributes:
+        knots, probabilities: The probability of the second alternative along the variable.
+            Empty where the answer is a location.
+    """
+
+    criterion: float
+    knots: NDArray[np.float64]
+    probabilities: NDArray[np.float64]
+
+    @classmethod
+    def fit(cls, variable: Tensor, optimal_log_odds: Tensor) -> Self:
+        """Regress the true posterior on the variable. Accuracy is best where that crosses 1/2."""
+        if variable.ndim > 1:
+            return cls(_best_item_criterion(variable, optimal_log_odds), np.empty(0), np.empty(0))
+        values, group, n = np.unique(variable.numpy(), return_inverse=True, return_counts=True)
+        p = np.bincount(group, optimal_log_odds.sigmoid().numpy()) / n
+        rising = isotonic_regression(p, weights=n).x
+        edges = np.concatenate([[-np.inf], (values[1:] + values[:-1]) / 2, [np.inf]])
+        thinned = np.unique(np.linspace(0, len(values) - 1, 2048).astype(int))
+        criterion = float(edges[np.searchsorted(rising, 0.5)])
+        return cls(criterion, values[thinned], rising[thinned].clip(1e-6, 1 - 1e-6))
+
+    def log_odds(self, variable: Tensor) -> Tensor:
+        return torch.from_numpy(np.interp(variable.numpy(), self.knots, self.probabilities)).logit()
+
+
+def _best_item_criterion(variable: Tensor, optimal: Tensor) -> float:
+    """The criterion that makes a random pick among the items above it most often right."""
+    posterior = optimal.softmax(-1)
+    top = variable.topk(min(2, variable.shape[-1])).values.numpy()
+    candidates = np.quantile(top, np.linspace(0.01, 0.99, 50))
+    accuracy = [float((choose((variable > k).double()) * posterior).sum()) for k in candidates]
+    return float(candidates[np.argmax(accuracy)])
+
+
+def _by_alternative(variable: Tensor) -> Tensor:
+    if variable.ndim > 1:
+        return variable
+    return torch.stack([-variable.clamp_min(0), variable.clamp_max(0)], -1)

@@ -1,0 +1,122 @@
+"""The ad hoc decision rules of Ma et al. 2015. Each maps evidence to a decision variable."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from ppcnet.evidence import Evidence
+from ppcnet.observers.pooling import all_targets
+
+NO_EVIDENCE = -1e9
+"""Stands for the maximum over no items. It is finite, so that two such maxima tie."""
+
+
+class Rule(NamedTuple):
+    """A decision variable, ``(trials,)``, or ``(trials, items)`` where the answer is a location.
+
+    Attributes:
+        free_criterion: Whether the variable is compared with a criterion that must be chosen.
+            If not, a binary rule compares it with 0, and a location rule takes the largest.
+    """
+
+    variable: Callable[[Evidence], Tensor]
+    free_criterion: bool = True
+
+
+class Display(Protocol):
+    """What the rules need to know about the items of a task. Each is ``(trials, items)``."""
+
+    def local_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
+        """Log likelihood ratio of target to distractor; for side ±1, a target of that sign."""
+
+    def measurements(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        """A signed measurement in degrees, and whether there is one: no spikes give none."""
+
+    def salience(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        """How target-like the measurement is, reliability aside, and whether there is one."""
+
+
+def only(values: Tensor, valid: Tensor) -> Tensor:
+    return values.where(valid, NO_EVIDENCE)
+
+
+def largest(values: Tensor, valid: Tensor) -> Tensor:
+    return only(values, valid).amax(-1)
+
+
+def most_extreme(values: Tensor, valid: Tensor) -> Tensor:
+    """Has the sign of the value that is largest in size (eq. 19)."""
+    return largest(values, valid) - largest(-values, valid)
+
+
+def item_d(display: Display, evidence: Evidence) -> Tensor:
+    return only(display.local_llr(evidence), evidence.mask)
+
+
+def item_x(display: Display, evidence: Evidence) -> Tensor:
+    return only(*display.salience(evidence))
+
+
+def max_d(display: Display, evidence: Evidence) -> Tensor:
+    """``max d_i`` (eq. 8)."""
+    return item_d(display, evidence).amax(-1)
+
+
+def max_x(display: Display, evidence: Evidence) -> Tensor:
+    """The most target-like measurement (eq. 10), or the largest change (eq. 20)."""
+    return item_x(display, evidence).amax(-1)
+
+
+def sum_d(display: Display, evidence: Evidence) -> Tensor:
+    return all_targets(display.local_llr(evidence), evidence.mask)
+
+
+def sum_x(display: Display, evidence: Evidence) -> Tensor:
+    """For change detection, the summed absolute differences of Wilken & Ma."""
+    return all_targets(*display.salience(evidence))
+
+
+def max_deviation(display: Display, evidence: Evidence) -> Tensor:
+    """How far the most deviant measurement lies from the mean of them all."""
+    x, valid = display.measurements(evidence)
+    space = evidence.space
+    mean = space.measurement(space.natural(x, valid.to(x)).sum(-1, keepdim=True))
+    return largest(space.wrap(x - mean).abs(), valid)
+
+
+def signed_max(display: Display, evidence: Evidence) -> Tensor:
+    return most_extreme(*display.measurements(evidence))
+
+
+def max_d1(display: Display, evidence: Evidence) -> Tensor:
+    """The best case for a clockwise target against the best for a counterclockwise one."""
+    clockwise, counter = (largest(display.local_llr(evidence, c), evidence.mask) for c in (1, -1))
+    return clockwise - counter
+
+
+def max_d2(display: Display, evidence: Evidence) -> Tensor:
+    """The signed max of the local log likelihood ratios of the two categories."""
+    return most_extreme(*_local_tilt(display, evidence))
+
+
+def max_d3(display: Display, evidence: Evidence) -> Tensor:
+    """A vote among the items."""
+    tilt, valid = _local_tilt(display, evidence)
+    return all_targets(tilt.sign(), valid)
+
+
+def max_difference(evidence: Evidence) -> Tensor:
+    """Minus the largest difference between two measurements, so that large means "same"."""
+    x, valid = evidence.measurement, evidence.measured
+    widest = torch.zeros_like(x[:, 0])
+    for i in range(1, x.shape[1]):
+        gaps = evidence.space.wrap(x[:, :i] - x[:, i, None]).abs()
+        widest = widest.maximum(largest(gaps, valid[:, :i] & valid[:, i, None]))
+    return -widest
+
+
+def _local_tilt(display: Display, evidence: Evidence) -> tuple[Tensor, Tensor]:
+    tilt = display.local_llr(evidence, 1) - display.local_llr(evidence, -1)
+    return tilt.where(tilt.abs() > 1e-12, 0.0), evidence.mask  # rounding must not cast a vote

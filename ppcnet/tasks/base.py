@@ -1,0 +1,68 @@
+"""What training, evaluation and simulation ask of any task."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from inspect import get_annotations
+from typing import Any, Literal
+
+from numpy.random import Generator
+from torch import Tensor
+
+from ppcnet.networks import Architecture, Network
+from ppcnet.populations import Population
+from ppcnet.spec import Spec
+
+Targets = Literal["observer", "labels"]
+Columns = dict[str, Tensor]
+
+TASKS: dict[str, type["Task"]] = {}
+"""Every task class that has been defined, by the default of its ``kind``."""
+
+CHUNK_VALUES = 2**21
+"""Trials are drawn in chunks of about this many spike counts, which keeps memory flat."""
+
+
+class Task(Spec):
+    """Defining a subclass with its own ``kind`` makes it available to configs."""
+
+    kind: str
+    population: Population
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        super().__pydantic_init_subclass__(**kwargs)
+        if "kind" in get_annotations(cls):
+            TASKS[cls.model_fields["kind"].default] = cls
+
+    @property
+    @abstractmethod
+    def observer_names(self) -> tuple[str, ...]:
+        """The observers that a network is compared with. The first is its teacher."""
+
+    @property
+    @abstractmethod
+    def counts_per_trial(self) -> int: ...
+
+    @abstractmethod
+    def network(self, architecture: Architecture) -> Network:
+        """An untrained network for this task."""
+
+    @abstractmethod
+    def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
+        """Fresh trials to train on. The network is shown only the columns in ``inputs``."""
+
+    @abstractmethod
+    def inputs(self, examples: Columns) -> tuple[Tensor, ...]:
+        """The arguments of the network."""
+
+    @abstractmethod
+    def loss(self, output: Any, examples: Columns) -> Tensor:
+        """What training minimizes."""
+
+    @abstractmethod
+    def simulate(self, responder: str | Network, n: int, rng: Generator) -> Columns:
+        """A table of fresh trials, with the responses of a named observer or of a network."""
+
+    def chunks(self, trials: int) -> Iterator[int]:
+        size = max(1, CHUNK_VALUES // self.counts_per_trial)
+        return (min(size, trials - start) for start in range(0, trials, size))

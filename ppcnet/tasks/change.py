@@ -1,0 +1,99 @@
+"""Detecting, localizing and categorizing changes between two displays (Ma et al. 2015, Fig. 5)."""
+
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from ppcnet.distributions import AnyDistribution, Distribution, Gaussian, PointMasses, Uniform
+from ppcnet.errors import InputError
+from ppcnet.evidence import Evidence
+from ppcnet.quadrature import NEGLIGIBLE, log_half_circle
+from ppcnet.spaces import CIRCLE, LINE, log_i0
+from ppcnet.tasks.targets import TargetTask
+
+
+class Change(TargetTask):
+    """Each location is seen twice, at one reliability. The targets are the items that change."""
+
+    kind: str = "change"
+    """search, change, sameness, self-consistent, or a task of your own."""
+    first: AnyDistribution = Uniform()
+    """The first display: uniform on the circle, or gaussian on the line."""
+    change: AnyDistribution = Uniform()
+    """The size and sign of a change. On the circle: uniform, fixed or discrete."""
+
+    @property
+    def target_distribution(self) -> Distribution:
+        return self.change
+
+    @property
+    def displays(self) -> int:
+        return 2
+
+    @property
+    def span(self) -> float:
+        return self.first.span + self.change.span
+
+    def check(self) -> None:
+        self.first.require_space(self.space, "first")
+        self.change.require_space(self.space, "change")
+        if not isinstance(self.first, Gaussian if self.space is LINE else Uniform):
+            raise InputError("first must be uniform on the circle, or gaussian on the line")
+        if self.space is CIRCLE and not isinstance(self.change, Uniform | PointMasses):
+            raise InputError("on the circle, change must be uniform, fixed or discrete")
+        if self.question == "2afc":
+            raise InputError("a change task can detect, localize or categorize, but not 2afc")
+        super().check()
+
+    def items(self, is_target: Tensor, side: Tensor, rng: Generator) -> Tensor:
+        first = self.first.sample(self.space, is_target.shape, rng)
+        second = first.clone()
+        sides = side[:, None].expand_as(is_target)[is_target]
+        second[is_target] += self.change.sample_sides(self.space, sides, rng)
+        return torch.stack([first, self.space.wrap(second)], -1)
+
+    def local_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
+        """``log ∫ p(x, y | Δ)·p(Δ) dΔ − log p(x, y | Δ = 0)`` (the second eq. 20)."""
+        ratio = self._on_line if self.space is LINE else self._on_circle
+        return ratio(*evidence.natural.unbind(-1), side) - self.change.log_mass(self.space, side)
+
+    def measurements(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        first, second = evidence.measurement.unbind(-1)
+        return self.space.wrap(second - first), evidence.measured.all(-1)
+
+    def salience(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        difference, valid = self.measurements(evidence)
+        return difference.abs(), valid
+
+    def _on_line(self, x: Tensor, y: Tensor, side: int) -> Tensor:
+        """With the first stimulus integrated out, the likelihood of Δ is again Gaussian."""
+        assert isinstance(self.first, Gaussian)
+        h, j = x[0] + self.first.mean / self.first.sd**2, x[1] + self.first.sd**-2
+        eta = torch.stack([j * y[0] - y[1] * h, j * y[1]]) / (j + y[1])
+        return self.change.log_marginal(LINE, eta, side)
+
+    def _on_circle(self, x: Tensor, y: Tensor, side: int) -> Tensor:
+        """The likelihood of Δ is ``I₀`` of the length of x plus y turned back by Δ."""
+
+        def log_likelihood(delta: float) -> Tensor:
+            return log_i0(CIRCLE.precision(x + CIRCLE.rotate(y, y.new_tensor(-delta))))
+
+        unchanged = log_i0(CIRCLE.precision(x + y))
+        if isinstance(self.change, PointMasses):
+            return self.change.log_average(CIRCLE, log_likelihood, side) - unchanged
+        kx, ky = CIRCLE.precision(x), CIRCLE.precision(y)
+        if not side:
+            return log_i0(kx) + log_i0(ky) - unchanged
+        a, b = kx.square() + ky.square(), 2 * kx * ky  # the length is √(a + b·cos)
+
+        def cutoff(cos: Tensor) -> Tensor:
+            length = (a + b * cos).clamp_min(0).sqrt() - NEGLIGIBLE
+            return ((length.square() - a) / b).where(length > 0, -1.0)
+
+        half = log_half_circle(
+            lambda cos: log_i0((a[..., None] + b[..., None] * cos).clamp_min(0).sqrt()),
+            cutoff,
+            CIRCLE.measurement(y) - CIRCLE.measurement(x),
+            side,
+        )
+        return half - unchanged

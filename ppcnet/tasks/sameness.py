@@ -1,0 +1,69 @@
+"""Are all the items the same? (van den Berg et al. 2012, in Ma et al. 2015.)"""
+
+import torch
+from numpy.random import Generator
+from pydantic import PositiveFloat
+from torch import Tensor
+
+from ppcnet.distributions import AnyDistribution, Gaussian, PointMasses, Uniform, VonMises
+from ppcnet.evidence import Evidence
+from ppcnet.noise import precision_of
+from ppcnet.observers.rules import Rule, max_difference
+from ppcnet.spaces import CIRCLE, LINE
+from ppcnet.tasks.decision import DecisionTask
+
+
+class Sameness(DecisionTask):
+    """The items all equal a common mean, or are scattered about it."""
+
+    kind: str = "sameness"
+    """search, change, sameness, self-consistent, or a task of your own."""
+    mean: AnyDistribution = Uniform()
+    """Where the common mean comes from."""
+    scatter: PositiveFloat = 10.0
+    """Spread of unlike items in degrees: Gaussian, or the von Mises of equal information."""
+
+    @property
+    def span(self) -> float:
+        return self.mean.span + self._scatter.span
+
+    @property
+    def answer(self) -> tuple[str, tuple[int, ...]]:
+        return "same", (0, 1)
+
+    @property
+    def rules(self) -> dict[str, Rule]:
+        return {"max_difference": Rule(max_difference)}
+
+    @property
+    def _scatter(self) -> Gaussian | VonMises:
+        if self.space is LINE:
+            return Gaussian(sd=self.scatter)
+        information = torch.tensor([self.scatter**-2], dtype=torch.float64)
+        return VonMises(kappa=float(precision_of(CIRCLE, information)))
+
+    def check(self) -> None:
+        self.mean.require_space(self.space, "mean")
+
+    def stimuli(self, label: Tensor, mask: Tensor, rng: Generator) -> Tensor:
+        mean = self.mean.sample(self.space, (len(mask), 1), rng)
+        offsets = self._scatter.sample(self.space, mask.shape, rng)
+        return self.space.wrap(mean + offsets * (label[:, None] == 0))
+
+    def log_likelihood_ratio(self, evidence: Evidence) -> Tensor:
+        eta = evidence.natural
+        return self.mean.log_marginal(self.space, eta.sum(-1)) - self._log_scattered(eta)
+
+    def _log_scattered(self, eta: Tensor) -> Tensor:
+        scatter = self._scatter
+        if isinstance(scatter, Gaussian):
+            about_mean = self.mean.log_marginal(LINE, LINE.blur(eta, scatter.sd).sum(-1))
+            return about_mean + scatter.log_marginal(LINE, eta).sum(-1)
+
+        def given(mean: float) -> Tensor:
+            return VonMises(mean=mean, kappa=scatter.kappa).log_marginal(CIRCLE, eta).sum(-1)
+
+        if isinstance(self.mean, PointMasses):
+            return self.mean.log_average(CIRCLE, given)
+        smooth = self.mean if isinstance(self.mean, VonMises) else VonMises(kappa=0)
+        return smooth.log_average(given, eta.shape[-1] * scatter.kappa)

@@ -1,0 +1,83 @@
+"""Visual search (Ma et al. 2015, eqs. 6 to 19)."""
+
+import math
+
+import torch
+from numpy.random import Generator
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from ppcnet.distributions import GAUSSIAN_SPAN, AnyDistribution, Distribution, Fixed, Uniform
+from ppcnet.errors import InputError
+from ppcnet.evidence import Evidence
+from ppcnet.spaces import LINE
+from ppcnet.tasks.targets import TargetTask
+
+
+class Search(TargetTask):
+    """Targets from one distribution, among distractors from another."""
+
+    kind: str = "search"
+    """search, change, sameness, self-consistent, or a task of your own."""
+    target: AnyDistribution = Fixed()
+    """Where targets come from."""
+    distractor: AnyDistribution = Uniform()
+    """Where distractors come from."""
+    homogeneous: bool = False
+    """All the distractors of a display share one value."""
+    external_noise: NonNegativeFloat = 0.0
+    """Standard deviation in degrees of Gaussian noise added to every stimulus (line only)."""
+
+    @property
+    def target_distribution(self) -> Distribution:
+        return self.target
+
+    @property
+    def span(self) -> float:
+        widest = max(self.target.span, self.distractor.span)
+        return math.hypot(widest, GAUSSIAN_SPAN * self.external_noise)
+
+    @property
+    def mean_is_enough(self) -> bool:
+        return super().mean_is_enough and not self.homogeneous
+
+    def check(self) -> None:
+        self.target.require_space(self.space, "target")
+        self.distractor.require_space(self.space, "distractor")
+        if self.external_noise and self.space is not LINE:
+            raise InputError("external_noise needs population.kind=line")
+        if self.homogeneous and self.targets != 1:
+            raise InputError("homogeneous distractors need targets=1")
+        super().check()
+
+    def items(self, is_target: Tensor, side: Tensor, rng: Generator) -> Tensor:
+        shape = (len(is_target), 1) if self.homogeneous else is_target.shape
+        stimuli = self.distractor.sample(self.space, shape, rng).expand_as(is_target).clone()
+        sides = side[:, None].expand_as(is_target)[is_target]
+        stimuli[is_target] = self.target.sample_sides(self.space, sides, rng)
+        if self.external_noise:
+            stimuli += torch.from_numpy(rng.normal(0, self.external_noise, stimuli.shape))
+        return stimuli
+
+    def local_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
+        """Eqs. 7 and 17; with homogeneous distractors, eq. 12."""
+        space, eta = self.space, evidence.natural
+        if self.external_noise:
+            eta = LINE.blur(eta, self.external_noise)
+        as_target = self.target.log_marginal(space, eta, side) - self.target.log_mass(space, side)
+        if not self.homogeneous:
+            return as_target - self.distractor.log_marginal(space, eta)
+        together = eta.sum(-1, keepdim=True)
+        others = self.distractor.log_marginal(space, together - eta)
+        return as_target + others - self.distractor.log_marginal(space, together)
+
+    def measurements(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        return evidence.measurement, evidence.measured
+
+    def salience(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        """On the line, x counted toward the target's side; on the circle, nearness to it."""
+        x, valid = self.measurements(evidence)
+        if self.space is LINE:
+            toward = -1 if self.target.centre < self.distractor.centre else 1
+            return toward * (x - self.distractor.centre), valid
+        return self.space.statistics(x - self.target.centre)[0], valid

@@ -1,0 +1,170 @@
+"""The questions that can be asked about targets among distractors (Ma et al. 2015).
+
+A subclass supplies the items: how they are drawn, and their local log likelihood ratio. Each
+question and each rule then works for it.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Literal
+
+import torch
+from numpy.random import Generator
+from pydantic import Field, PositiveFloat
+from torch import Tensor
+
+from ppcnet.distributions import Distribution
+from ppcnet.errors import InputError
+from ppcnet.evidence import Evidence
+from ppcnet.observers import choices, pooling, rules
+from ppcnet.observers.rules import Rule
+from ppcnet.spec import Several
+from ppcnet.tasks.decision import DecisionTask
+
+DETECTION_RULES = (rules.max_d, rules.max_x, rules.sum_d, rules.sum_x, rules.max_deviation)
+CATEGORY_RULES = (rules.signed_max, rules.max_d1, rules.max_d2, rules.max_d3)
+
+
+class TargetTask(DecisionTask):
+    question: Literal["detect", "2afc", "localize", "categorize"] = "detect"
+    """detect (is there a target), 2afc (in which array), localize, or categorize (its sign)."""
+    targets: Annotated[int, Field(ge=1)] | Literal["all"] = 1
+    """How many items are targets when any is: a number, or all."""
+    location_prior: Several[PositiveFloat] | None = None
+    """Relative probability of the target at each location. null is equal."""
+
+    @property
+    @abstractmethod
+    def target_distribution(self) -> Distribution: ...
+
+    @abstractmethod
+    def items(self, is_target: Tensor, side: Tensor, rng: Generator) -> Tensor:
+        """Draw stimuli, given which items are targets and each trial's sign: ±1, or 0 for any."""
+
+    @abstractmethod
+    def local_llr(self, evidence: Evidence, side: int = 0) -> Tensor: ...
+
+    @abstractmethod
+    def measurements(self, evidence: Evidence) -> tuple[Tensor, Tensor]: ...
+
+    @abstractmethod
+    def salience(self, evidence: Evidence) -> tuple[Tensor, Tensor]: ...
+
+    @property
+    def asks_location(self) -> bool:
+        return self.question == "localize"
+
+    @property
+    def displays(self) -> int:
+        return 2 if self.question == "2afc" else 1
+
+    @property
+    def answer(self) -> tuple[str, tuple[int, ...]]:
+        return {
+            "detect": ("target_present", (0, 1)),
+            "2afc": ("target_array", (1, 2)),
+            "localize": ("target_location", tuple(range(1, max(self.set_sizes) + 1))),
+            "categorize": ("category", (-1, 1)),
+        }[self.question]
+
+    @property
+    def mean_is_enough(self) -> bool:
+        """Whether the optimal observer depends on the set size through a mean alone."""
+        return self.targets == 1 and self.location_prior is None
+
+    @property
+    def wiring(self) -> dict[str, int]:
+        wiring = {} if self.mean_is_enough else super().wiring
+        return wiring | {"locations": len(self.location_prior or ())}
+
+    @property
+    def rules(self) -> dict[str, Rule]:
+        match self.question:
+            case "detect":
+                return {f.__name__: Rule(partial(f, self)) for f in DETECTION_RULES}
+            case "2afc":
+                return {
+                    f.__name__: Rule(partial(_second_less_first, partial(f, self)), False)
+                    for f in DETECTION_RULES
+                }
+            case "localize":
+                return {
+                    "max_d": Rule(partial(rules.item_d, self), False),
+                    "max_x": Rule(partial(rules.item_x, self), False),
+                    "random_pick": Rule(partial(rules.item_d, self)),
+                }
+            case "categorize":
+                named = {f.__name__: Rule(partial(f, self), False) for f in CATEGORY_RULES}
+                return named | {"max_x": named["signed_max"]}
+
+    def check(self) -> None:
+        if self.targets != 1 and (self.asks_location or self.location_prior):
+            raise InputError("localize and location_prior need targets=1")
+        if self.targets != "all" and self.targets > min(self.set_sizes):
+            raise InputError(f"{self.targets} targets do not fit in {min(self.set_sizes)} items")
+        if self.location_prior and len(self.location_prior) < max(self.set_sizes):
+            raise InputError(
+                f"location_prior has {len(self.location_prior)} values, too few for "
+                f"{max(self.set_sizes)} items; give one for each location, or null"
+            )
+        if self.asks_location and self.prior != 0.5:
+            raise InputError("localize takes its prior from location_prior, not from prior")
+        if self.question == "categorize":
+            rarer = min(self.target_distribution.log_mass(self.space, side) for side in (1, -1))
+            if rarer < -7:
+                raise InputError("categorize needs targets on both sides of 0°")
+
+    def log_prior(self, mask: Tensor) -> Tensor:
+        return self._log_location_prior(mask) if self.asks_location else super().log_prior(mask)
+
+    def stimuli(self, label: Tensor, mask: Tensor, rng: Generator) -> Tensor:
+        second = label[:, None] == 1
+        side = 2 * label - 1 if self.question == "categorize" else torch.zeros_like(label)
+        if self.asks_location:
+            return self.items(torch.arange(mask.shape[1]) == label[:, None], side, rng)
+        placed = self._place_targets(mask, rng)
+        if self.question == "2afc":
+            return torch.stack([self.items(placed & at, side, rng) for at in (~second, second)], -1)
+        return self.items(placed & second if self.question == "detect" else placed, side, rng)
+
+    def log_likelihood_ratio(self, evidence: Evidence) -> Tensor:
+        match self.question:
+            case "detect":
+                return self._presence(evidence)
+            case "2afc":
+                return _second_less_first(self._presence, evidence)
+            case "localize":
+                return self.local_llr(evidence)  # eq. 14
+            case "categorize":
+                return self._presence(evidence, 1) - self._presence(evidence, -1)  # eq. 16
+
+    def _presence(self, evidence: Evidence, side: int = 0) -> Tensor:
+        """Log likelihood ratio of a display with targets to one without."""
+        d = self.local_llr(evidence, side)
+        if self.targets == "all":
+            return pooling.all_targets(d, evidence.mask)
+        if self.targets > 1:
+            return pooling.several_targets(d, evidence.mask, self.targets)
+        return pooling.one_target(d, self._log_location_prior(evidence.mask))
+
+    def _log_location_prior(self, mask: Tensor) -> Tensor:
+        weights = mask.double()
+        if self.location_prior:
+            weights = weights * weights.new_tensor(self.location_prior[: mask.shape[1]])
+        return (weights / weights.sum(-1, keepdim=True)).log()
+
+    def _place_targets(self, mask: Tensor, rng: Generator) -> Tensor:
+        if self.targets == "all":
+            return mask
+        if self.targets == 1:
+            places = choices.draw(self._log_location_prior(mask).exp(), rng)[:, None]
+        else:
+            lots = torch.from_numpy(rng.random(mask.shape)) + mask
+            places = lots.topk(self.targets).indices
+        return torch.zeros_like(mask).scatter_(1, places, True)
+
+
+def _second_less_first(variable: Callable[[Evidence], Tensor], evidence: Evidence) -> Tensor:
+    first, second = evidence.views()
+    return variable(second) - variable(first)
