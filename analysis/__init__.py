@@ -1,0 +1,1 @@
+"""Metrics, comparisons, figures and reports."""

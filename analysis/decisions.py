@@ -1,0 +1,102 @@
+"""Scores of categorical decisions.
+
+Where the answer is a location, ROC and calibration are about confidence: whether the location
+that a responder thinks likeliest is the right one.
+"""
+
+import pandas as pd
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from ppcnet.analysis import metrics
+from ppcnet.analysis.comparison import Comparison, Scores
+from ppcnet.analysis.metrics import Estimate
+from ppcnet.evidence import Evidence
+from ppcnet.observers.choices import choose, log_posterior
+from ppcnet.tasks.base import Columns
+from ppcnet.tasks.decision import DecisionTask
+
+GAIN_LEVELS = 5
+
+
+class Referee:
+    """Records responders against the truth, the optimal observer and the network."""
+
+    def __init__(self, label: Tensor, prior: Tensor, optimal: Tensor, network: Tensor) -> None:
+        self.label = label[:, None]
+        self.optimal, self.network_choice = log_posterior(optimal), choose(network)
+        information = metrics.kl_divergence(self.optimal, log_posterior(prior))
+        self.columns: Columns = {"information": information}
+        self.record("network", network, self.network_choice, network)
+
+    def record(self, name: str, variable: Tensor, choice: Tensor, log_odds: Tensor | None) -> None:
+        """Add one responder. ``log_odds`` is None if it has no posterior."""
+        log_p = log_posterior(variable * torch.nan if log_odds is None else log_odds)
+        if variable.ndim == 1:
+            event = reference = torch.ones_like(self.label)
+        else:
+            event, reference = variable.argmax(-1, True), self.optimal.argmax(-1, True)
+            variable = (variable if log_odds is None else log_p).amax(-1)
+        recorded = {
+            "kl": metrics.kl_divergence(self.optimal, log_p),
+            "cross_entropy": -log_p.gather(1, self.label),
+            "accuracy": choice.gather(1, self.label),
+            "agreement": (choice * self.network_choice).sum(-1),
+            "score": variable,
+            "truth": event == self.label,
+            "confidence": log_p.gather(1, event).exp(),
+        }
+        if name in ("network", "optimal"):
+            recorded["posterior"] = log_p.gather(1, reference).exp()
+        self.columns |= {f"{name}/{key}": values.flatten() for key, values in recorded.items()}
+
+
+def score_decisions(trials: pd.DataFrame, name: str) -> dict[str, Estimate]:
+    def column(key: str) -> metrics.Array:
+        return trials[f"{name}/{key}"].to_numpy()
+
+    return {
+        "information_loss": metrics.ratio(column("kl"), trials["information"].to_numpy()),
+        "accuracy": metrics.mean(column("accuracy")),
+        "agreement": metrics.UNDEFINED if name == "network" else metrics.mean(column("agreement")),
+        "auc": metrics.auc(column("score"), column("truth")),
+        "calibration_error": metrics.calibration_error(column("confidence"), column("truth")),
+        "cross_entropy": metrics.mean(column("cross_entropy")),
+    }
+
+
+class DecisionComparison(Comparison):
+    """A trial's ``gain`` is the mean gain of its items, to the nearest of five levels."""
+
+    task: DecisionTask
+    splits = ("gain", "set_size")
+
+    def run(self, n: int, rng: Generator) -> Columns:
+        task, trials = self.task, self.task.sample(n, rng)
+        evidence = trials.evidence
+        optimal = task.optimal(evidence)
+        network = self.network(trials.counts, evidence.mask).double()
+        referee = Referee(trials.label, task.log_prior(evidence.mask), optimal, network)
+        referee.record("optimal", optimal, choose(optimal), optimal)
+        for name in task.observer_names[1:]:
+            variable = task.variable(name, evidence)
+            log_odds = None if task.asks_location else self._calibrated(name, variable, evidence)
+            referee.record(name, variable, task.decide(name, evidence, variable), log_odds)
+        mean_gain = trials.reliability.sum(-1) / evidence.set_size
+        levels = torch.tensor(task.gains, dtype=torch.float64)
+        if not task.shared_reliability:
+            levels = torch.linspace(levels.min(), levels.max(), GAIN_LEVELS, dtype=torch.float64)
+        gain = levels[(mean_gain[:, None] - levels).abs().argmin(-1)]
+        return {"gain": gain, "set_size": evidence.set_size} | referee.columns
+
+    def score(self, trials: pd.DataFrame) -> Scores:
+        return {name: score_decisions(trials, name) for name in self.responders}
+
+    def _calibrated(self, rule: str, variable: Tensor, evidence: Evidence) -> Tensor:
+        """A rule has no posterior of its own, so it is lent the best one that rises with it."""
+        log_odds = torch.empty_like(variable)
+        for size in evidence.set_size.unique().tolist():
+            rows = evidence.set_size == size
+            log_odds[rows] = self.task.calibration(rule, size).log_odds(variable[rows])
+        return log_odds

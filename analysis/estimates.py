@@ -1,0 +1,78 @@
+"""Scores of a choice followed by an estimate.
+
+An estimate depends on the choice before it, so each observer estimates after the network's own
+choice, from the population that the network remembered.
+"""
+
+import pandas as pd
+import torch
+from numpy.random import Generator
+
+from ppcnet.analysis import metrics
+from ppcnet.analysis.comparison import Comparison, Scores
+from ppcnet.analysis.decisions import Referee, score_decisions
+from ppcnet.observers.choices import choose
+from ppcnet.tasks.base import Columns
+from ppcnet.tasks.self_consistent import SelfConsistent
+
+
+class EstimateComparison(Comparison):
+    """``information_loss`` is that of the posterior over θ, against the chosen side's prior."""
+
+    task: SelfConsistent
+    splits = ("sigma_sensory",)
+
+    def run(self, n: int, rng: Generator) -> Columns:
+        task, trials = self.task, self.task.sample(n, rng)
+        log_odds, choice, log_posterior, estimate = self.network(*trials.counts)
+        optimal = task.log_odds(trials)
+        label = (trials.theta > 0).long()
+        referee = Referee(label, torch.zeros_like(optimal), optimal, log_odds.double())
+        referee.record("optimal", optimal, choose(optimal), optimal)
+        posterior = task.log_posterior(trials.remembered, choice)
+        prior = task.log_posterior(torch.zeros_like(trials.remembered), choice)
+        return referee.columns | {
+            "sigma_sensory": trials.sigma,
+            "stimulus": trials.theta,
+            "choice": choice,
+            "optimal/clockwise": choose(optimal)[:, 1],
+            "posterior_information": metrics.kl_divergence(posterior, prior),
+            "posterior_kl": metrics.kl_divergence(
+                posterior, log_posterior.double().log_softmax(-1)
+            ),
+            "network/estimate": estimate,
+            **{
+                f"{name}/estimate": task.estimate(name, trials, choice)
+                for name in task.observer_names
+            },
+        }
+
+    def score(self, trials: pd.DataFrame) -> Scores:
+        def column(key: str) -> metrics.Array:
+            return trials[key].to_numpy()
+
+        network, optimal = (
+            {f"choice_{key}": value for key, value in score_decisions(trials, name).items()}
+            for name in ("network", "optimal")
+        )
+        network["information_loss"] = metrics.ratio(
+            column("posterior_kl"), column("posterior_information")
+        )
+        scores = {}
+        for name in self.responders:
+            estimate = column(f"{name}/estimate")
+            distance = metrics.rms(estimate - column("network/estimate"))
+            scores[name] = {
+                "rms_from_network": metrics.UNDEFINED if name == "network" else distance,
+                "rms_from_stimulus": metrics.rms(estimate - column("stimulus")),
+                "inconsistent": metrics.mean((estimate * column("choice") < 0).astype(float)),
+            } | (network if name == "network" else optimal)
+        return scores
+
+    @property
+    def headline(self) -> dict[str, float]:
+        teacher = self.summary.loc[self.task.observer_names[0]]
+        return {
+            "estimate_rmse": float(teacher["rms_from_network"]),
+            "estimate_rmse_se": float(teacher["rms_from_network_se"]),
+        } | super().headline

@@ -1,0 +1,1 @@
+"""Figures. Each function's docstring is its caption: what to look for."""

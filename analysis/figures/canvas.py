@@ -1,0 +1,72 @@
+"""The look that all figures share. Nothing here touches pyplot or a global setting."""
+
+from collections.abc import Callable
+from io import BytesIO
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777"]
+STYLE: Any = {
+    "font.size": 8.5,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "pdf.fonttype": 42,  # text stays editable, as journals ask
+    "text.parse_math": False,  # users' names stay text
+}
+
+
+class Sheet(Figure):
+    """A figure that shows itself in a notebook."""
+
+    def encoded(self, kind: str, dpi: int = 200) -> bytes:
+        buffer = BytesIO()
+        with matplotlib.rc_context(STYLE):
+            self.savefig(buffer, format=kind, dpi=dpi)
+        self.set_layout_engine("none")  # solved once, for every later format
+        return buffer.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.encoded("png", 120)
+
+
+class Plate(NamedTuple):
+    figure: Sheet
+    caption: str
+
+
+def draw(function: Callable[..., Sheet], *arguments: Any) -> Plate:
+    with matplotlib.rc_context(STYLE):
+        return Plate(function(*arguments), " ".join((function.__doc__ or "").split()))
+
+
+def panels(columns: int, rows: int = 1, size: float = 2.3, **shared: Any) -> tuple[Sheet, Any]:
+    """A sheet and its ``(rows, columns)`` array of axes."""
+    sheet = Sheet(figsize=(max(3.4, size * columns + 0.4), size * rows + 0.3), layout="constrained")
+    options = {"sharex": True, "sharey": True} | shared
+    return sheet, sheet.subplots(rows, columns, squeeze=False, **options)
+
+
+def diagonal(axes: Axes, low: float = 0, high: float = 1) -> None:
+    axes.plot([low, high], [low, high], color="0.6", linewidth=0.6, zorder=0)
+
+
+def binned(x: Any, y: Any, bins: Any, at_least: int = 10) -> pd.DataFrame:
+    """Mean x, mean y and the standard error of y, within each bin that has enough trials."""
+    groups = pd.DataFrame({"x": np.asarray(x), "y": np.asarray(y)}).groupby(np.asarray(bins))
+    table = groups.mean().assign(se=groups["y"].sem())
+    return table[groups.size() >= at_least]
+
+
+def points(axes: Axes, table: pd.DataFrame, **style: Any) -> None:
+    axes.errorbar(table["x"], table["y"], table["se"], fmt="o", linewidth=0.8, **style)

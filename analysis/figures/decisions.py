@@ -1,0 +1,76 @@
+"""A network's decisions beside those of its observers."""
+
+import numpy as np
+
+from ppcnet.analysis import metrics
+from ppcnet.analysis.comparison import Comparison
+from ppcnet.analysis.decisions import DecisionComparison
+from ppcnet.analysis.figures.canvas import COLOURS, Sheet, binned, diagonal, panels, points
+
+SPLIT_NAMES = {"gain": "mean gain", "set_size": "set size", "sigma_sensory": "sensory noise (°)"}
+SCATTERED = 1500
+
+
+def posterior(comparison: Comparison) -> Sheet:
+    """The network's posterior against the optimal one, a dot for each trial (as in Ma et al.
+    2015, Fig. 6B). An optimal network keeps to the diagonal at every gain."""
+    split = comparison.splits[0]
+    levels = list(comparison.levels(split))
+    sheet, axes = panels(len(levels), size=1.9)
+    for ax, (level, rows) in zip(axes[0], levels, strict=True):
+        shown = rows.head(SCATTERED)
+        diagonal(ax)
+        ax.plot(
+            shown["optimal/posterior"], shown["network/posterior"], ".", alpha=0.4, rasterized=True
+        )
+        ax.set(title=f"{SPLIT_NAMES[split]} {level:.3g}", xlabel="optimal posterior", aspect=1)
+    axes[0, 0].set_ylabel("network posterior")
+    return sheet
+
+
+def roc_and_calibration(comparison: Comparison) -> Sheet:
+    """Left: the network's ROC curve should cover the optimal one. Right: how often an event
+    happens, against the probability that the network gave it, should lie on the diagonal."""
+    sheet, ((left, right),) = panels(2, size=3, sharex=False, sharey=False)
+    trials = comparison.trials
+    names = [column.removesuffix("/score") for column in trials if column.endswith("/score")]
+    for name in names:
+        curve = metrics.roc(trials[f"{name}/score"].to_numpy(), trials[f"{name}/truth"].to_numpy())
+        left.plot(*curve, label=name, **_line(name))
+    split = comparison.splits[0]
+    for level, rows in comparison.levels(split):
+        stated = rows["network/confidence"].to_numpy()
+        table = binned(stated, rows["network/truth"], metrics.probability_bin(stated), 50)
+        points(right, table, label=f"{level:.3g}")
+    left.set(xlabel="false-alarm rate", ylabel="hit rate")
+    right.set(xlabel="network's probability", ylabel="observed frequency")
+    for ax, title in ((left, None), (right, SPLIT_NAMES[split])):
+        diagonal(ax)
+        ax.legend(title=title, loc="lower right")
+    return sheet
+
+
+def by_gain_and_set_size(comparison: DecisionComparison) -> Sheet:
+    """Accuracy and information loss, with standard errors. A rule's loss is the least that any
+    rising function of its decision variable leaves."""
+    table = comparison.breakdown
+    splits = [s for s in comparison.splits if comparison.trials[s].nunique() > 1] or ["gain"]
+    sheet, axes = panels(2, len(splits), size=2.9, sharex=False, sharey=False)
+    for row, split in zip(axes, splits, strict=True):
+        for ax, metric in zip(row, ("accuracy", "information_loss"), strict=True):
+            for name, colour in zip(comparison.responders, COLOURS * 3, strict=False):
+                scores = 100 * table.loc[split].xs(name, level="observer")
+                if metric == "accuracy" or name != "optimal":
+                    style = _line(name) | {"color": colour, "marker": "o", "label": name}
+                    ax.errorbar(scores.index, scores[metric], scores[f"{metric}_se"], **style)
+            ax.set(xlabel=SPLIT_NAMES[split], ylabel=f"{metric.replace('_', ' ')} (%)")
+        if np.any(table.loc[split, "information_loss"].drop("optimal", level="observer") > 0):
+            row[1].set_yscale("log")
+            row[1].yaxis.set_major_formatter("{x:g}")
+            row[1].yaxis.set_minor_formatter("")
+    axes[0, 0].legend()
+    return sheet
+
+
+def _line(name: str) -> dict[str, object]:
+    return {"linewidth": 3.5, "alpha": 0.5} if name == "network" else {}

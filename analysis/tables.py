@@ -1,0 +1,18 @@
+"""Writing tables."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+
+from ppcnet.files import replacing
+
+
+def write_csv(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
+    """Write frames one after the other, holding only one at a time."""
+    with replacing(path) as file:
+        for i, chunk in enumerate(chunks):
+            options = csv.WriteOptions(include_header=i == 0, quoting_header="none")
+            csv.write_csv(pa.Table.from_pandas(chunk, preserve_index=False), file, options)
