@@ -1,0 +1,3 @@
+from ppcnet.cli.main import main
+
+main()

@@ -1,0 +1,115 @@
+"""The commands and their options. Heavy libraries load only once a command runs."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import ppcnet
+from ppcnet.cli import printing
+from ppcnet.cli.task_files import import_task_file
+from ppcnet.errors import PpcnetError
+
+app = typer.Typer(
+    help="Train probabilistic population code networks, and compare them with analytic observers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Config = Annotated[str, typer.Argument(metavar="CONFIG", help="A built-in name or a YAML file.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config, as in seed=1."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+TaskFile = Annotated[
+    Path | None,
+    typer.Option(callback=import_task_file, help="A Python file that defines a task of your own."),
+]
+
+
+@app.command()
+def demo(
+    out: Annotated[Path | None, typer.Option(help="A new folder. [default: runs/demo]")] = None,
+) -> None:
+    """Train the search and self-consistent networks, and report on both."""
+    results = ppcnet.demo(out)
+    for name, result in results.items():
+        printing.scores(result, name)
+    assert result.folder is not None
+    printing.where_to_look(result.folder.parent)
+
+
+@app.command("list")
+def list_(as_json: AsJson = False) -> None:
+    """Name the built-in configs."""
+    if as_json:
+        print(json.dumps(ppcnet.catalog()))
+    else:
+        printing.catalog()
+
+
+@app.command()
+def config(name: Config, overrides: Overrides = None, task_file: TaskFile = None) -> None:
+    """Print the full YAML of a config, ready to edit."""
+    sys.stdout.buffer.write(ppcnet.config(name, overrides or ()).encode())
+
+
+@app.command()
+def train(
+    config: Config,
+    out: Annotated[Path, typer.Option(help="The run folder.")],
+    overrides: Overrides = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
+    task_file: TaskFile = None,
+) -> None:
+    """Train a network, and score it against the observers."""
+    printing.scores(ppcnet.train(config, overrides or (), out=out, resume=resume))
+    printing.where_to_look(out)
+
+
+@app.command()
+def evaluate(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
+    overrides: Overrides = None,
+    out: Annotated[Path | None, typer.Option(help="A folder for metrics and a report.")] = None,
+    as_json: AsJson = False,
+    task_file: TaskFile = None,
+) -> None:
+    """Score a trained network on fresh trials."""
+    result = ppcnet.evaluate(run, overrides or (), out=out)
+    if as_json:
+        print(json.dumps(result.metrics, indent=2))
+        return
+    printing.scores(result)
+    if out:
+        printing.where_to_look(out, tensorboard=False)
+
+
+@app.command()
+def simulate(
+    source: Annotated[str, typer.Argument(metavar="CONFIG_OR_RUN", help="A config or a run.")],
+    trials: Annotated[int, typer.Option(help="How many trials.")],
+    out: Annotated[Path, typer.Option(help="A new CSV file.")],
+    overrides: Overrides = None,
+    observer: Annotated[
+        str | None,
+        typer.Option(help="Who responds. [default: a run's network, or a config's first observer]"),
+    ] = None,
+    task_file: TaskFile = None,
+) -> None:
+    """Write a table of simulated trials and responses."""
+    ppcnet.simulate(source, overrides or (), trials=trials, observer=observer, out=out)
+    print(f"Wrote {trials:,} trials to {out}")
+
+
+def main() -> None:
+    try:
+        app(prog_name="ppcnet")
+    except (PpcnetError, OSError) as error:
+        print(f"ppcnet: {error}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_status", 1))

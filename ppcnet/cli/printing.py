@@ -1,0 +1,49 @@
+"""What the terminal shows."""
+
+import shlex
+import sys
+from pathlib import Path
+from shutil import which
+from typing import TYPE_CHECKING
+
+from ppcnet import configs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ppcnet.analysis.results import Result
+
+
+def table(frame: "pd.DataFrame", title: str | None = None) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    grid = Table(title=title, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for i, name in enumerate(frame.columns):
+        grid.add_column(str(name), justify="right" if i else "left", overflow="fold")
+    for row in frame.itertuples(index=False):
+        grid.add_row(*map(str, row))
+    Console(markup=False, highlight=False, emoji=False).print(grid)
+
+
+def scores(result: "Result", title: str | None = None) -> None:
+    from ppcnet.analysis.formatting import readable
+
+    table(readable(result.table, brief=True).T.reset_index(names=""), title)
+    print(result.verdict, end="\n\n")
+
+
+def catalog() -> None:
+    names = configs.catalog()["configs"]
+    for name in names:
+        print(f"{name:{max(map(len, names))}}  {configs.heading(name)[0].lstrip('# ')}")
+
+
+def where_to_look(folder: Path, tensorboard: bool = True) -> None:
+    print(f"Report:      {folder / 'report.html'}")
+    if tensorboard:
+        # After "make demo" the virtual environment is not on the PATH.
+        beside = which("tensorboard", path=Path(sys.executable).parent)
+        program = beside if beside and beside != which("tensorboard") else "tensorboard"
+        print(f"TensorBoard: {shlex.join([program, '--logdir', str(folder)])}")

@@ -1,0 +1,1 @@
+"""Training on Lightning, and the run folders that it leaves."""

@@ -1,0 +1,65 @@
+"""Saving during training: whole files only, good weights only, and once more on a signal."""
+
+import signal
+import threading
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.plugins.io import TorchCheckpointIO
+
+from ppcnet.files import write_atomically
+from ppcnet.trainers.module import Learner
+
+
+class AtomicCheckpointIO(TorchCheckpointIO):
+    """Lightning's own stages the file in the system's temporary folder, and hides some errors."""
+
+    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+        buffer = BytesIO()
+        torch.save(checkpoint, buffer)
+        write_atomically(Path(path), buffer.getvalue())
+
+
+class Checkpoints(Callback):
+    """Saves every so often. SIGINT and SIGTERM end training after the step, with a save.
+
+    Attributes:
+        saved_step: The step of the checkpoint on disk.
+        signal: The signal that stopped training, if one did.
+    """
+
+    def __init__(self, learner: Learner, path: Path) -> None:
+        self.learner, self.path = learner, path
+        self.saved_step = 0
+        self.signal: int | None = None
+        self._handlers: dict[signal.Signals, Any] = {}
+
+    def on_train_start(self, trainer: Trainer, *_: Any) -> None:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                self._handlers[number] = signal.signal(number, self._note)
+        self._save(trainer)
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        train, step = self.learner.experiment.train, trainer.global_step
+        trainer.should_stop = self.signal is not None
+        if trainer.should_stop or step % train.checkpoint_every == 0 or step == train.steps:
+            self._save(trainer)
+
+    def on_train_end(self, *_: Any) -> None:
+        while self._handlers:
+            signal.signal(*self._handlers.popitem())
+
+    on_exception = on_train_end
+
+    def _note(self, number: int, _: Any) -> None:
+        self.signal = number
+
+    def _save(self, trainer: Trainer) -> None:
+        with torch.no_grad():
+            self.learner.loss(trainer.global_step)  # raises before bad weights replace good ones
+        trainer.save_checkpoint(self.path, weights_only=False)
+        self.saved_step = trainer.global_step

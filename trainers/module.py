@@ -1,0 +1,73 @@
+"""One training step."""
+
+import math
+from typing import Any
+
+import torch
+from lightning.pytorch import LightningModule
+from pytorch_optimizer import SOAP
+from torch import Tensor
+
+from ppcnet.errors import DivergenceError
+from ppcnet.experiment.schema import Experiment
+from ppcnet.networks import Network
+from ppcnet.seeds import stream
+from ppcnet.trainers.batches import Batches
+from ppcnet.trainers.runs import describe
+
+WARM_UP_STEPS = 50
+
+
+def initial_network(experiment: Experiment) -> Network:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(stream(experiment.seed, "weights").integers(2**32)))
+        return experiment.task.network(experiment.network)
+
+
+class Learner(LightningModule):
+    """Lightning counts the steps; each step fetches its own batch by its number.
+
+    Attributes:
+        last_loss: The loss of the latest step.
+    """
+
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__()
+        self.experiment = experiment
+        self.network = initial_network(experiment)
+        self.last_loss = math.nan
+        self.automatic_optimization = False
+
+    def setup(self, stage: str) -> None:
+        self.batches = Batches(self.experiment, self.global_rank)
+
+    def configure_optimizers(self) -> SOAP:
+        return SOAP(
+            self.parameters(),
+            betas=(0.95, 0.99),
+            eps=1e-12,
+            weight_decay=0.0,
+            precondition_frequency=20,
+        )
+
+    def loss(self, step: int) -> Tensor:
+        """The loss on one step's trials. If it is not finite, training ends here."""
+        task = self.experiment.task
+        batch = {name: column.to(self.device) for name, column in self.batches[step].items()}
+        loss = task.loss(self.network(*task.inputs(batch)), batch)
+        self.last_loss = loss.item()
+        if not math.isfinite(self.last_loss):
+            raise DivergenceError(f"the loss turned NaN or infinite at step {step}")
+        return loss
+
+    def training_step(self, *_: Any) -> None:
+        step, train = self.global_step, self.experiment.train
+        optimizer: Any = self.optimizers()
+        schedule = min(1, (step + 1) / WARM_UP_STEPS) * (1 - step / train.steps)
+        optimizer.param_groups[0]["lr"] = train.learning_rate * schedule
+        optimizer.zero_grad()
+        self.manual_backward(self.loss(step))
+        optimizer.step()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint |= describe(self.network) | {"config": self.experiment.model_dump(mode="json")}
