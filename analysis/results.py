@@ -107,14 +107,15 @@ class Result:
         text = f"The {self.config.network.kind} network loses {shown('information_loss', '%')}"
         text += " of the information in the observer's posterior"
         if "estimate_rmse" in scores:
+            text += f" ({shown('choice_information_loss', '%')} for the choice)"
             text += f", and its estimate lies {shown('estimate_rmse', '°')} RMS from the observer's"
-        text += f" ({len(self.trials):,} fresh trials)."
+        text += f", on {len(self.trials):,} fresh trials."
         if self.steps < train.steps:
             text += f" Training is unfinished: step {self.steps} of {train.steps}."
         return text
 
     def section(self, title: str) -> Section:
-        tables = {"All trials": readable(self.table)}
+        tables = {"All trials": readable(self.table).T}
         for split in self._comparison.splits:
             rows = self.breakdown.loc[split].rename(index="{:.3g}".format, level="level")
             rows = rows.rename_axis([decisions.SPLIT_NAMES[split], "observer"])
@@ -129,7 +130,7 @@ class Result:
         self.folder = folder
 
     def __repr__(self) -> str:
-        return f"{self.verdict}\n{readable(self.table, brief=True).T.to_string()}"
+        return f"{self.verdict}\n{readable(self.table, brief=True).to_string()}"
 
     @cached_property
     def _plates(self) -> dict[str, Plate]:

@@ -11,11 +11,11 @@ import torch
 from numpy.random import Generator
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from torch import Tensor
-from torch.special import log_ndtr
 
 from ppcnet.errors import InputError
 from ppcnet.quadrature import NEGLIGIBLE, log_half_circle
-from ppcnet.spaces import CIRCLE, LINE, Space, log_i0
+from ppcnet.spaces import CIRCLE, LINE, Space
+from ppcnet.special import log_i0, log_phi
 from ppcnet.spec import Several, Spec
 
 GAUSSIAN_SPAN = 5.0
@@ -150,7 +150,7 @@ class Gaussian(Distribution):
         shrink = 1 + j * self.sd**2
         pull = h * self.sd**2 + self.mean  # the posterior mean, times shrink
         whole = ((h * (pull + self.mean) - j * self.mean**2) / shrink - shrink.log()) / 2
-        return whole + log_ndtr(side / self.sd * pull * shrink.rsqrt()) if side else whole
+        return whole + log_phi(side / self.sd * pull * shrink.rsqrt()) if side else whole
 
 
 class VonMises(Distribution):
@@ -239,7 +239,7 @@ class Uniform(Distribution):
         middle, half = (low + high) / 2, (high - low) / 2
         x, root = LINE.measurement(eta), eta[1].sqrt()
         away = (x - middle).abs()  # mirrored, so that both ends lie in the accurate lower tail
-        near, far = log_ndtr(root * (half - away)), log_ndtr(root * (-half - away))
+        near, far = log_phi(root * (half - away)), log_phi(root * (-half - away))
         curved = eta[0] * x / 2 + (math.sqrt(2 * math.pi) / root).log() + near
         curved = curved + (-(far - near).expm1()).log()
         flat = LINE.log_likelihood(eta, middle) + math.log(2 * half)

@@ -55,7 +55,7 @@ class DivisiveNormalization(nn.Module):
         self.drive = drive
         units, inputs = drive.weight_and_bias()[0].shape
         self.pool_sizes = [inputs, units]
-        roots = [(1 + torch.rand(units, size)) / (4 * size**0.5) for size in self.pool_sizes]
+        roots = [(1 + torch.rand(units, size)) / (2 * size**0.5) for size in self.pool_sizes]
         self.roots = nn.Parameter(torch.cat(roots, 1))
 
     def pools(self) -> tuple[Tensor, ...]:

@@ -11,7 +11,7 @@ from ppcnet.errors import InputError
 from ppcnet.layers import DivisiveNormalization, Linear, Memory, Quadratic
 from ppcnet.spec import Spec
 
-SCALED_TOTAL = 3.5
+SCALED_TOTAL = 8.0
 """Counts are multiplied by one constant, so that a typical population sums to about this."""
 
 

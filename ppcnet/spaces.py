@@ -115,8 +115,3 @@ class Circle(Space):
 
 LINE = Line()
 CIRCLE = Circle()
-
-
-def log_i0(kappa: Tensor) -> Tensor:
-    """``log I₀(κ)`` for κ ≥ 0, without overflow."""
-    return kappa + torch.special.i0e(kappa).log()

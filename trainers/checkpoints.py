@@ -49,7 +49,7 @@ class Checkpoints(Callback):
         if trainer.should_stop or step % train.checkpoint_every == 0 or step == train.steps:
             self._save(trainer)
 
-    def on_train_end(self, *_: Any) -> None:
+    def on_train_end(self, *_: Any, **__: Any) -> None:
         while self._handlers:
             signal.signal(*self._handlers.popitem())
 

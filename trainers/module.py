@@ -45,7 +45,7 @@ class Learner(LightningModule):
         return SOAP(
             self.parameters(),
             betas=(0.95, 0.99),
-            eps=1e-12,
+            eps=1e-8,  # below this, rounding error walks the weights of neurons that never fire
             weight_decay=0.0,
             precondition_frequency=20,
         )

@@ -65,7 +65,7 @@ class Monitor(Callback):
         if step % self.interval == 0 or last:
             self._probe(step, figures=last or step // self.interval % 5 == 1)
 
-    def on_train_end(self, *_: Any) -> None:
+    def on_train_end(self, *_: Any, **__: Any) -> None:
         if self.writer is not None:
             self.writer.close()
 

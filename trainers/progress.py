@@ -33,7 +33,7 @@ class Progress(Callback):
             self.bar.set_postfix_str(f"loss {loss:.4f}, information loss {lost:.2g}%", False)
             self.bar.update(trainer.global_step - self.bar.n)
 
-    def on_train_end(self, *_: Any) -> None:
+    def on_train_end(self, *_: Any, **__: Any) -> None:
         if self.bar is not None:
             self.bar.close()
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777"]
 STYLE: Any = {
@@ -16,7 +17,7 @@ STYLE: Any = {
     "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "lines.linewidth": 1.2,
     "lines.markersize": 3,
     "legend.frameon": False,
@@ -53,7 +54,7 @@ def draw(function: Callable[..., Sheet], *arguments: Any) -> Plate:
 def panels(columns: int, rows: int = 1, size: float = 2.3, **shared: Any) -> tuple[Sheet, Any]:
     """A sheet and its ``(rows, columns)`` array of axes."""
     sheet = Sheet(figsize=(max(3.4, size * columns + 0.4), size * rows + 0.3), layout="constrained")
-    options = {"sharex": True, "sharey": True} | shared
+    options: Any = {"sharex": True, "sharey": True} | shared
     return sheet, sheet.subplots(rows, columns, squeeze=False, **options)
 
 

@@ -23,7 +23,7 @@ def posterior(comparison: Comparison) -> Sheet:
         ax.plot(
             shown["optimal/posterior"], shown["network/posterior"], ".", alpha=0.4, rasterized=True
         )
-        ax.set(title=f"{SPLIT_NAMES[split]} {level:.3g}", xlabel="optimal posterior", aspect=1)
+        ax.set(title=f"{SPLIT_NAMES[split]}: {level:.3g}", xlabel="optimal posterior")
     axes[0, 0].set_ylabel("network posterior")
     return sheet
 

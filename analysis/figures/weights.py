@@ -1,6 +1,7 @@
 """What a network has learned."""
 
 import numpy as np
+import torch
 
 from ppcnet.analysis.comparison import Comparison
 from ppcnet.analysis.figures.canvas import Sheet, panels
@@ -15,7 +16,9 @@ def weights(comparison: Comparison) -> Sheet:
     n = population.neurons
     preferred = population.space.wrap(population.preferred)
     order = preferred.argsort()
-    inputs = {}
+    stimuli = comparison.task.span * torch.linspace(-1, 1, 25)
+    order = order[population.tuning(stimuli).amax(0)[order] > 0.05]  # the rest hardly ever fire
+    shown, inputs = preferred[order].numpy(), {}
     for name, stage in comparison.network.named_children():
         if name in ("items", "hidden", "sensory", "recall"):
             first = next(layer for layer in stage.modules() if isinstance(layer, Linear))
@@ -26,7 +29,7 @@ def weights(comparison: Comparison) -> Sheet:
     limit = max(np.abs(part).max() for part in inputs.values())
     for ax, (name, part) in zip(axes[0], inputs.items(), strict=True):
         units = np.arange(1, len(part) + 1)
-        mesh = ax.pcolormesh(preferred[order], units, part, cmap="RdBu_r", vmin=-limit, vmax=limit)
+        mesh = ax.pcolormesh(shown, units, part, cmap="RdBu_r", vmin=-limit, vmax=limit)
         feature = "orientation" if isinstance(population, CirclePopulation) else "stimulus"
         ax.set(title=name if len(inputs) > 1 else "", xlabel=f"preferred {feature} (°)")
     axes[0, 0].set_ylabel("unit")

@@ -30,7 +30,7 @@ def table(frame: "pd.DataFrame", title: str | None = None) -> None:
 def scores(result: "Result", title: str | None = None) -> None:
     from ppcnet.analysis.formatting import readable
 
-    table(readable(result.table, brief=True).T.reset_index(names=""), title)
+    table(readable(result.table, brief=True).reset_index(), title)
     print(result.verdict, end="\n\n")
 
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import torch
 from numpy.random import Generator
 from torch import Tensor
-from torch.special import log_ndtr
 
 from ppcnet.quadrature import NEGLIGIBLE, gauss_legendre
 from ppcnet.spaces import LINE
+from ppcnet.special import log_phi
 
 NODES = 24
 
@@ -124,7 +124,7 @@ def full_estimate(
         return clockwise_moments(
             mirrored(recalled, side),
             prior,
-            lambda theta: log_ndtr(sign * clockwise_probit(side * theta, m, j, sigma_memory)),
+            lambda theta: log_phi(sign * clockwise_probit(side * theta, m, j, sigma_memory)),
         )
 
     return _mean_of_sides(moments(1), moments(-1))

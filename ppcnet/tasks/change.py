@@ -8,7 +8,8 @@ from ppcnet.distributions import AnyDistribution, Distribution, Gaussian, PointM
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.quadrature import NEGLIGIBLE, log_half_circle
-from ppcnet.spaces import CIRCLE, LINE, log_i0
+from ppcnet.spaces import CIRCLE, LINE
+from ppcnet.special import log_i0
 from ppcnet.tasks.targets import TargetTask
 
 
@@ -55,7 +56,8 @@ class Change(TargetTask):
     def local_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
         """``log ∫ p(x, y | Δ)·p(Δ) dΔ − log p(x, y | Δ = 0)`` (the second eq. 20)."""
         ratio = self._on_line if self.space is LINE else self._on_circle
-        return ratio(*evidence.natural.unbind(-1), side) - self.change.log_mass(self.space, side)
+        x, y = evidence.natural.unbind(-1)
+        return ratio(x, y, side) - self.change.log_mass(self.space, side)
 
     def measurements(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         first, second = evidence.measurement.unbind(-1)

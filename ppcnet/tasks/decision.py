@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import torch
 from numpy.random import Generator
@@ -80,11 +80,6 @@ class DecisionTask(Task):
         return {}
 
     @property
-    def span(self) -> float:
-        """How far from 0° stimuli can fall. A population on the line must reach past it."""
-        return 0.0
-
-    @property
     def displays(self) -> int:
         """How many times each location is seen."""
         return 1
@@ -99,7 +94,7 @@ class DecisionTask(Task):
         return False
 
     @property
-    def wiring(self) -> dict[str, int]:
+    def wiring(self) -> dict[str, Any]:
         """What an ``ItemNetwork`` needs besides counts."""
         return {"set_size_input": len(set(self.set_sizes)) > 1}
 
@@ -185,7 +180,7 @@ class DecisionTask(Task):
         if self.noise is not None:
             raise InputError("a network reads spike counts, not measurements; set task.noise=null")
         mean_gain = sum(self.gains) / len(self.gains)
-        wiring = {
+        wiring: dict[str, Any] = {
             "neurons": self.displays * self.population.neurons,
             "typical_total": mean_gain * self.population.spikes_per_gain,
             "per_item": self.asks_location,

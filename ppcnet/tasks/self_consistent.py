@@ -73,6 +73,10 @@ class SelfConsistent(Task):
         return TaperedPrior(self.alpha, self.beta, 2 if self.taper == "raised-cosine" else 1)
 
     @property
+    def span(self) -> float:
+        return self.prior.reach
+
+    @property
     def grid(self) -> Tensor:
         return bin_centres(self.prior.reach, self.bins)
 
@@ -94,8 +98,8 @@ class SelfConsistent(Task):
         drift = torch.from_numpy(rng.standard_normal(n))
         if not spikes:
             m = LINE.scatter(theta, sigma**-2, rng)
-            both = (LINE.natural(x, sigma**-2) for x in (m, m + self.sigma_memory * drift))
-            return Trials(theta, sigma, *both)
+            m_m = m + self.sigma_memory * drift
+            return Trials(theta, sigma, LINE.natural(m, sigma**-2), LINE.natural(m_m, sigma**-2))
         counts = self.population.sample(theta, self.gain(sigma), rng)
         held = Memory(self.sigma_memory / self.population.spacing)(counts, drift)
         sensory, remembered = self.population.decode(torch.stack([counts, held], 1)).natural.unbind(

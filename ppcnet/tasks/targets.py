@@ -7,7 +7,7 @@ question and each rule then works for it.
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from numpy.random import Generator
@@ -74,7 +74,7 @@ class TargetTask(DecisionTask):
         return self.targets == 1 and self.location_prior is None
 
     @property
-    def wiring(self) -> dict[str, int]:
+    def wiring(self) -> dict[str, Any]:
         wiring = {} if self.mean_is_enough else super().wiring
         return wiring | {"locations": len(self.location_prior or ())}
 

@@ -1,0 +1,34 @@
+"""Speed of the optimal observers, and how time and memory grow with trials and items."""
+
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import ppcnet
+from benchmarks.measure import command, seconds
+from ppcnet.seeds import stream
+
+CONFIGS = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]
+
+
+def trials_per_second(config: str, items: int, *overrides: str) -> float:
+    task = ppcnet.read_config(config, [f"task.set_sizes={items}", *overrides]).task
+    n = next(task.chunks(10**6))
+    evidence = task.sample(n, stream(0, "benchmark")).evidence
+    return n / seconds(partial(task.optimal, evidence), repeats=15)
+
+
+print("Million items a second, at 4, 32 and 256 items (target: 8 at 4 items)")
+for name in CONFIGS:
+    rates = [items * trials_per_second(name, items) / 1e6 for items in (4, 32, 256)]
+    print(f"  {name:28}", *(f"{rate:6.0f}" for rate in rates))
+print(
+    f"32 of 64: {trials_per_second('multiple-targets', 64, 'task.targets=32'):,.0f} trials a second"
+)
+
+for trials in (1, 10**5, 10**6, 10**7):
+    with TemporaryDirectory() as out:
+        time, memory = command(
+            "simulate", "search", "--trials", trials, "--out", Path(out, "t.csv")
+        )
+    print(f"simulate search, {trials:,} trials: {time:.1f} s, {memory:.0f} MB")

@@ -1,0 +1,40 @@
+"""The two special functions that observers spend their time in.
+
+PyTorch evaluates both one number at a time on the CPU. These are several times faster.
+"""
+
+import math
+from functools import cache
+
+import torch
+from torch import Tensor
+
+KNOTS = 2**15
+
+
+def log_i0(kappa: Tensor) -> Tensor:
+    """``log I₀(κ)`` for κ ≥ 0, to within 1e-8."""
+    value, slope = _bessel_table(kappa.dtype, kappa.device)
+    t = (kappa + 1).reciprocal()
+    place = t * KNOTS
+    knot = place.int().clamp_(0, KNOTS)
+    start, rise = (table.index_select(0, knot.flatten()).view_as(t) for table in (value, slope))
+    return start.addcmul_(rise, place.frac()).add_(t.log(), alpha=0.5).add_(kappa)
+
+
+@cache
+def _bessel_table(dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
+    """``log I₀(κ) − κ − ½·log t`` is smooth and bounded in ``t = 1/(1 + κ)``."""
+    t = (torch.arange(KNOTS + 1, dtype=torch.float64) / KNOTS).clamp_min(1e-30)
+    value = torch.special.i0e(1 / t - 1).log() - t.log() / 2
+    return value.to(device, dtype), value.diff(append=value[-1:]).to(device, dtype)
+
+
+def log_phi(z: Tensor) -> Tensor:
+    """The log of the standard normal distribution function."""
+    underflow = -30.0 if z.dtype == torch.float64 else -12.0
+    near = ((z.clamp_min(underflow) * -math.sqrt(0.5)).erfc() * 0.5).log()
+    if z.numel() == 0 or z.min() >= underflow:
+        return near
+    far = z < underflow
+    return near.masked_scatter(far, torch.special.log_ndtr(z[far]))

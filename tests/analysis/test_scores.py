@@ -1,0 +1,119 @@
+import json
+import re
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+
+import ppcnet
+from ppcnet.analysis import metrics
+from ppcnet.analysis.results import Result, compare
+from ppcnet.seeds import stream
+
+
+def test_auc_is_the_mann_whitney_statistic():
+    rng = stream(0, "")
+    truth = rng.integers(0, 2, 500)
+    score = (truth + rng.normal(size=500)).round()
+    u = stats.mannwhitneyu(score[truth == 1], score[truth == 0]).statistic
+    assert metrics.auc(score, truth).value == pytest.approx(u / (truth.sum() * (1 - truth).sum()))
+    assert np.trapezoid(*metrics.roc(score, truth)[::-1]) == pytest.approx(
+        metrics.auc(score, truth).value, abs=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        lambda x, y: metrics.mean(x),
+        lambda x, y: metrics.rms(x),
+        lambda x, y: metrics.ratio(x**2, 1 + y + x**2),
+        lambda x, y: metrics.auc(x + y, y),
+        lambda x, y: metrics.calibration_error(stats.norm.cdf(x), y),
+    ],
+)
+def test_standard_errors_match_the_spread_over_repeats(statistic):
+    rng = stream(1, "")
+    repeats = np.array(
+        [statistic(rng.normal(size=900), rng.integers(0, 2, 900)) for _ in range(500)]
+    )
+    assert repeats[:, 1].mean() == pytest.approx(repeats[:, 0].std(), rel=0.12)
+
+
+@pytest.mark.parametrize("config", ["search", "localization"])
+@pytest.mark.parametrize(("weight", "loss"), [(1, 0), (0, 1)])
+def test_information_loss_runs_from_the_observer_to_the_prior(config, weight, loss):
+    task = ppcnet.read_config(config).task
+
+    def stand_in(counts, mask):
+        return weight * task.optimal(task.population.decode(counts, mask))
+
+    table = compare(task, stand_in, 3000, stream(0, "")).summary
+    assert table.loc["network", "information_loss"] == pytest.approx(loss, abs=1e-9)
+
+
+def test_reported_loss_matches_a_plain_calculation(search_run):
+    rng, network = np.random.default_rng(7), ppcnet.load(search_run.folder)
+    preferred = np.arange(20) * np.pi / 10
+    s = rng.uniform(0, 2 * np.pi, (40_000, 4, 1))
+    s[:20_000, 0] = 0
+    counts = rng.poisson(rng.choice([0.5, 3], s.shape) * np.exp(2 * (np.cos(s - preferred) - 1)))
+    z = 2 * counts @ np.exp(1j * preferred)
+    odds = (np.exp(z.real) / np.i0(abs(z))).mean(1)
+    p = odds / (1 + odds)
+    q = network(torch.tensor(counts).float()).detach().double().sigmoid().numpy()
+    loss = (
+        stats.entropy([p, 1 - p], [q, 1 - q]).mean()
+        / (np.log(2) - stats.entropy([p, 1 - p])).mean()
+    )
+    assert loss < 0.003
+    assert search_run.metrics["information_loss"] == pytest.approx(loss, rel=0.15)
+
+
+def test_splits_cover_all_trials(search_run):
+    result = ppcnet.evaluate(search_run.folder, ["task.set_sizes=2,8"])
+    assert [group["set_size"] for group in result.metrics["by_set_size"]] == [2, 8]
+    assert sum(group["trials"] for group in result.metrics["by_gain"]) == 20_000
+    optimal = (slice(None), "optimal"), "accuracy"
+    assert search_run.breakdown.loc["gain"].loc[optimal].is_monotonic_increasing
+    assert result.breakdown.loc["set_size"].loc[optimal].is_monotonic_decreasing
+
+
+def test_estimates_are_nearest_to_the_self_consistent_observer(estimate_run):
+    table = estimate_run.table
+    assert estimate_run.metrics["estimate_rmse"] < 0.5
+    assert table.loc["full", "rms_from_network"] == pytest.approx(1.5, abs=0.15)
+    assert table.loc["independent", "rms_from_network"] == pytest.approx(3.0, abs=0.15)
+    assert table["rms_from_stimulus"].idxmin() == "full"
+    assert (
+        table.loc["network", "inconsistent"]
+        < 0.001
+        < 0.04
+        < table.loc["independent", "inconsistent"]
+    )
+
+
+@pytest.mark.parametrize("fixture", ["search_run", "estimate_run"])
+def test_run_folder_holds_metrics_and_a_self_contained_report(fixture, request):
+    result = request.getfixturevalue(fixture)
+    text = (result.folder / "metrics.json").read_text()
+    assert json.loads(text, parse_constant=pytest.fail) == result.metrics
+    sources = re.findall(r'(?:src|href)="(.{5})', (result.folder / "report.html").read_text())
+    assert sources == ["data:"] * len(result.figures)
+    assert {path.stem for path in result.folder.glob("figures/*.pdf")} == set(result.figures)
+
+
+@pytest.mark.parametrize(
+    ("config", "overrides"),
+    [
+        ("change-localization", ["task.set_sizes=1,3"]),
+        ("localization", ["task.set_sizes=1"]),
+        ("search", ["network.kind=mlp", "task.gains=1"]),
+        ("self-consistent", ["task.sigma_memory=0", "task.beta=0", "task.sigma_sensory=5"]),
+    ],
+)
+def test_reports_of_unusual_runs(config, overrides, tmp_path):
+    experiment = ppcnet.read_config(config, [*overrides, "evaluate.trials=100"])
+    Result(experiment, experiment.task.network(experiment.network).eval(), 0).write(tmp_path)
+    assert "Training is unfinished" in (tmp_path / "report.html").read_text()

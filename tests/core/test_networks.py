@@ -1,0 +1,97 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.overrides import TorchFunctionMode
+
+import ppcnet
+from ppcnet import InputError
+from ppcnet.layers import DivisiveNormalization, Linear, Memory, Quadratic
+from ppcnet.networks import LAYERS
+from ppcnet.seeds import stream
+
+
+def untrained(config, *overrides):
+    experiment = ppcnet.read_config(config, overrides)
+    torch.manual_seed(0)
+    network = experiment.task.network(experiment.network)
+    torch.nn.init.normal_(network.readout.matrix)
+    inputs = experiment.task.inputs(experiment.task.examples(32, stream(0, ""), "labels"))
+    return network, inputs
+
+
+def test_qdn_layer_is_its_equation():
+    layer, x = DivisiveNormalization(Quadratic(3, 2)), torch.rand(3)
+    (w, b), (v, p) = layer.drive.weight_and_bias(), layer.pools()
+    y = (w @ x + b) ** 2
+    torch.testing.assert_close(layer(x), y / (1 + v @ x + p @ y))
+
+
+@given(seed=st.integers(0, 99), scale=st.floats(0, 1e4), linear=st.booleans())
+def test_normalized_rates_are_finite_and_not_negative(seed, scale, linear):
+    torch.manual_seed(seed)
+    layer = DivisiveNormalization(Linear(5, 4, nonnegative=True) if linear else Quadratic(5, 4))
+    for parameter in layer.parameters():
+        torch.nn.init.normal_(parameter, std=10)
+    rates = layer(scale * torch.rand(16, 5))
+    assert (rates.isfinite() & (rates >= 0)).all()
+
+
+@given(noise=st.floats(-4, 4))
+def test_memory_keeps_the_total_and_moves_the_mean(noise):
+    counts, place = torch.zeros(1, 21, dtype=torch.float64), torch.arange(21.0).double()
+    counts[0, 8:12] = torch.tensor([1, 0, 4, 2])
+    held = Memory(1.5)(counts, torch.tensor([noise], dtype=torch.float64))
+    assert float(held.sum()) == pytest.approx(7)
+    assert float((held - counts) @ place / 7) == pytest.approx(1.5 * noise, abs=1e-9)
+
+
+@pytest.mark.parametrize("config", ["search", "oddity", "localization", "self-consistent"])
+@pytest.mark.parametrize("kind", ["lin", "quad", "ldn", "qdn"])
+def test_population_code_networks_hold_no_other_nonlinearity(config, kind):
+    called = set()
+
+    class Record(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            called.add(function.__name__.strip("_"))
+            return function(*args, **(kwargs or {}))
+
+    network, inputs = untrained(config, f"network.kind={kind}")
+    with Record():
+        network(*inputs)
+    arithmetic = {"linear", "mul", "square", "add", "sub", "rsub", "div", "sum"}
+    layout = {"get", "getitem", "cat", "stack", "split", "squeeze", "expand", "to", "len"}
+    choice = {"gt"} if config == "self-consistent" else set()
+    assert called - arithmetic - layout - choice <= {"new_ones", "full_like"}
+
+
+@pytest.mark.parametrize("config", ["search", "oddity", "localization"])
+@pytest.mark.parametrize("kind", LAYERS)
+def test_padding_is_not_an_item(config, kind):
+    network, (counts, mask) = untrained(config, "task.set_sizes=2,4", f"network.kind={kind}")
+    short = ~mask[:, -1]
+    padded = network((counts + 5 * ~mask[..., None])[short], mask[short])
+    padded = padded[:, :2] if config == "localization" else padded
+    torch.testing.assert_close(padded, network(counts[short, :2]), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ppcnet.catalog()["configs"])
+def test_nothing_is_tied_to_the_cpu(name):
+    network, inputs = untrained(name)
+    output = network.to("meta")(inputs[0].to("meta"))
+    assert all(part.is_meta for part in (output if isinstance(output, tuple) else [output]))
+
+
+@pytest.mark.parametrize("shape", [(5, 20), (5, 4, 19), (5, 0, 20), (5, 4, 20, 1), ()])
+def test_counts_of_the_wrong_shape(shape):
+    with pytest.raises(InputError, match=r"expected \(trials, items, 20 neurons\)"):
+        untrained("search")[0].eval()(torch.ones(shape))
+
+
+def test_counts_are_checked_and_converted():
+    network, (counts,) = untrained("search")
+    torch.testing.assert_close(network.eval()(counts.long().numpy()), network(counts))
+    with pytest.raises(InputError, match="not negative"):
+        network(-counts)
+    with pytest.raises(InputError, match="at most 4 items"):
+        untrained("search", "network.kind=mlp")[0](torch.ones(1, 5, 20))

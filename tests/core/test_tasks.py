@@ -1,0 +1,177 @@
+"""One contract, over every built-in decision task and over combinations that none of them lists."""
+
+import numpy as np
+import pytest
+import torch
+
+import ppcnet
+from ppcnet.evidence import Evidence
+from ppcnet.observers.choices import choose, log_posterior
+from ppcnet.seeds import stream
+from tests import oracles
+
+BUILT_IN = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]
+COMBINED = [
+    "categorization; external_noise=8",
+    "categorization; targets=2",
+    "categorization; target={kind: discrete, values: [-4, -1, 2, 8]}",
+    "categorization; target={kind: uniform, low: -10, high: 30}",
+    "categorization-homogeneous; question=localize; observers=null; external_noise=4",
+    "localization; location_prior=4,3,2,1",
+    "search; location_prior=1,1,1,5",
+    "search; question=categorize; observers=null; target={kind: von-mises, mean: 10, kappa: 3}",
+    "search-2afc; homogeneous=true",
+    "search-gaussian; target={kind: gaussian, mean: 5, sd: 4}",
+    "multiple-targets; targets=all",
+    "change-detection; question=categorize; observers=null",
+    "change-detection; change={kind: discrete, values: [-30, 20]}",
+    "change-categorization; question=detect; first.mean=3",
+    "sameness; population={kind: circle}; mean={kind: uniform}",
+    "sameness; population={kind: circle}; mean={kind: discrete}",
+    "sameness; mean={kind: gaussian, sd: 6}",
+]
+every_task = pytest.mark.parametrize("name", BUILT_IN + COMBINED)
+
+
+def task_of(name, **settings):
+    config, *changes = name.split("; ")
+    overrides = [f"task.{change}" for change in changes]
+    task = ppcnet.read_config(config, overrides).task
+    return ppcnet.read_config(task, {f"task.{k}": v for k, v in settings.items()}).task
+
+
+def varied(name, **settings):
+    """The task with mixed set sizes and an uneven prior."""
+    prior = {} if task_of(name).asks_location else {"prior": 0.3}
+    return task_of(name, set_sizes=[3, 4], **prior, **settings)
+
+
+def item_likelihoods(task, trials, t):
+    n, evidence = int(trials.evidence.set_size[t]), trials.evidence
+    if trials.counts is None:
+        x, j = (
+            v[t].reshape(-1, task.displays).numpy()
+            for v in (evidence.measurement, evidence.precision)
+        )
+        return [
+            [oracles.measurement_likelihood(task.space.name, x[i, d], j[i, d]) for i in range(n)]
+            for d in range(task.displays)
+        ]
+    counts = trials.counts[t].view(-1, task.displays, task.population.neurons).double().numpy()
+    gains = trials.reliability[t].numpy()
+    return [
+        [oracles.poisson_likelihood(task.population, counts[i, d], gains[i]) for i in range(n)]
+        for d in range(task.displays)
+    ]
+
+
+@every_task
+@pytest.mark.parametrize("noise", [None, {"sigmas": [4, 9], "alpha": 0.5, "tau": 0.005}])
+def test_optimal_observer_matches_brute_force(name, noise):
+    task = varied(name, noise=noise)
+    trials = task.sample(3, stream(0, "oracle"))
+    optimal = task.optimal(trials.evidence)
+    for t in range(3):
+        expected = oracles.log_odds(task, item_likelihoods(task, trials, t))
+        got = optimal[t].log_softmax(-1)[: len(expected)] if task.asks_location else optimal[t]
+        np.testing.assert_allclose(got, expected, atol=1e-6, rtol=0)
+
+
+@every_task
+@pytest.mark.parametrize("noise", [None, {"sigmas": [5, 12], "alpha": 1, "tau": 0.01}])
+def test_optimal_observer_is_calibrated(name, noise):
+    task = varied(name, noise=noise)
+    trials = task.sample(20_000, stream(1, "calibration"))
+    p = log_posterior(task.optimal(trials.evidence)).exp()[:, 1]
+    happened = (trials.label == 1).double()
+    for rows in p.argsort().chunk(5):
+        assert abs((happened - p)[rows].sum()) <= 4 * (p * (1 - p))[rows].sum().sqrt() + 1
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_no_rule_beats_the_optimal_observer_which_is_neither_lost_nor_perfect(name):
+    task = task_of(name)
+    evidence = task.sample(20_000, stream(2, "rules")).evidence
+    posterior = log_posterior(task.optimal(evidence)).exp()
+    chance = 1 / posterior.shape[1]
+    optimal, *rules = [
+        float((task.decide(observer, evidence) * posterior).sum(-1).mean())
+        for observer in task.observer_names
+    ]
+    assert chance + 0.1 < optimal < 0.95
+    assert all(chance + 0.01 < accuracy <= optimal + 1e-12 for accuracy in rules)
+
+
+@every_task
+def test_no_evidence_gives_the_prior(name):
+    task = varied(name)
+    evidence = task.sample(8, stream(3, "flat")).evidence
+    flat = Evidence(task.space, torch.zeros_like(evidence.natural), evidence.mask)
+    torch.testing.assert_close(
+        log_posterior(task.optimal(flat)), log_posterior(task.log_prior(flat.mask))
+    )
+    for rule in task.rules:
+        assert task.variable(rule, flat).isfinite().all()
+
+
+@every_task
+@pytest.mark.parametrize("items", [1, 256])
+def test_extreme_precision_gives_finite_right_answers(name, items):
+    fewest = getattr(task_of(name), "targets", 1)
+    items = max(items, 1 if fewest == "all" else fewest)
+    plain = {"location_prior": None} if "location_prior" in name else {}
+    sigma = 1e-3 * (np.degrees(0.5) if task_of(name).space.name == "circle" else 1)  # κ or J = 1e6
+    task = task_of(name, set_sizes=items, noise={"sigmas": sigma}, **plain)
+    trials = task.sample(200, stream(4, "extreme"))
+    assert trials.evidence.precision.mean() == pytest.approx(1e6, rel=1e-3)
+    optimal = task.optimal(trials.evidence)
+    assert optimal.isfinite().all()
+    assert all(task.variable(rule, trials.evidence).isfinite().all() for rule in task.rules)
+    choice = choose(optimal)
+    expected = (choice * log_posterior(optimal).exp()).sum(-1)
+    spread = (expected * (1 - expected)).clamp_min(0).sum().sqrt()
+    assert abs(choice.gather(1, trials.label[:, None]).sum() - expected.sum()) <= 4 * spread + 1
+
+
+@every_task
+def test_padding_and_item_order_change_nothing(name):
+    task = varied(name)
+    evidence = task.sample(60, stream(5, "padding")).evidence
+    padded = evidence[evidence.set_size == 3]
+    order = [0, 1, 2] if task.asks_location or "location_prior" in name else [2, 0, 1]
+    cut = Evidence(task.space, padded.natural[:, :, order], padded.mask[:, :3])
+    for observer in ["optimal", *task.rules]:
+        whole = task.variable(observer, padded)
+        whole = whole[:, :3] if task.asks_location else whole
+        torch.testing.assert_close(task.variable(observer, cut), whole)
+
+
+@pytest.mark.parametrize("name", [*BUILT_IN, "localization; location_prior=4,3,2,1"])
+def test_network_learns_from_counts_alone(name):
+    task = varied(name)
+    network = task.network(ppcnet.read_config(name.split(";")[0]).network)
+    for targets in ("observer", "labels"):
+        examples = task.examples(64, stream(6, "examples"), targets)
+        counts, mask = task.inputs(examples)
+        assert torch.equal(counts, counts.round())
+        assert mask.dtype == torch.bool
+        task.loss(network(counts, mask), examples).backward()
+        assert all(p.grad is not None and p.grad.isfinite().all() for p in network.parameters())
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_simulated_table_is_tidy(name):
+    task = varied(name, lapse=0.1, observers=None)
+    table = ppcnet.simulate(task, trials=2000)
+    item = "stimulus" if task.displays == 1 else "second"
+    assert table[f"{item}_4"].isna().equals(table["set_size"] == 3)
+    truth, codes = task.answer
+    assert set(table["response"]) == set(table[truth]) == set(codes)
+    assert (table["response"] == table[truth]).mean() > 1 / len(codes) + 0.1
+
+
+def test_lapses_are_guesses_among_the_items_shown():
+    table = ppcnet.simulate(task_of("localization", set_sizes=[2, 4], lapse=1), trials=20_000)
+    right = (table["response"] == table["target_location"]).groupby(table["set_size"]).mean()
+    np.testing.assert_allclose(right, [1 / 2, 1 / 4], atol=0.02)
+    assert (table["response"] <= table["set_size"]).all()
