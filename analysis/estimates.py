@@ -24,7 +24,7 @@ class EstimateComparison(Comparison):
 
     def run(self, n: int, rng: Generator) -> Columns:
         task, trials = self.task, self.task.sample(n, rng)
-        log_odds, choice, log_posterior, estimate = self.network(*trials.counts)
+        log_odds, choice, log_posterior, estimate = self.network(*trials.counts, trials.category)
         optimal = task.log_odds(trials)
         label = (trials.theta > 0).long()
         referee = Referee(label, torch.zeros_like(optimal), optimal, log_odds.double())
@@ -40,9 +40,10 @@ class EstimateComparison(Comparison):
             "posterior_kl": metrics.kl_divergence(
                 posterior, log_posterior.double().log_softmax(-1)
             ),
-            "network/estimate": estimate,
+            "shift": trials.shift,
+            "network/estimate": trials.boundary + estimate,
             **{
-                f"{name}/estimate": task.estimate(name, trials, choice)
+                f"{name}/estimate": trials.boundary + task.estimate(name, trials, choice)
                 for name in task.observer_names
             },
         }
@@ -62,10 +63,11 @@ class EstimateComparison(Comparison):
         for name in self.responders:
             estimate = column(f"{name}/estimate")
             distance = metrics.rms(estimate - column("network/estimate"))
+            against = (estimate - column("shift")) * column("choice") < 0
             scores[name] = {
                 "rms_from_network": metrics.UNDEFINED if name == "network" else distance,
                 "rms_from_stimulus": metrics.rms(estimate - column("stimulus")),
-                "inconsistent": metrics.mean((estimate * column("choice") < 0).astype(float)),
+                "inconsistent": metrics.mean(against.astype(float)),
             } | (network if name == "network" else optimal)
         return scores
 

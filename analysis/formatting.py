@@ -30,7 +30,7 @@ HEADINGS = {
 }
 
 
-def with_error(value: float, se: float, unit: str) -> str:
+def with_error(value: float, se: float, unit: str, digits: int | None = None) -> str:
     """A value to the first digit of its standard error. Fractions become percentages.
 
     >>> with_error(0.71234, 0.0012, "%")
@@ -41,8 +41,8 @@ def with_error(value: float, se: float, unit: str) -> str:
     if unit == "%":
         value, se = 100 * value, 100 * se
     if not se > 1e-12:
-        return f"{round(value, 6) + 0.0:.3g}{unit}"
-    digits = max(0, -math.floor(math.log10(se)))
+        return f"{round(value, 6 if digits is None else digits) + 0.0:.6g}{unit}"
+    digits = max(0, -math.floor(math.log10(se))) if digits is None else digits
     return f"{value:.{digits}f} ± {se:.{digits}f}{unit}"
 
 

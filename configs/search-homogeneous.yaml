@@ -2,8 +2,9 @@
 # Mazyar et al. 2013; Ma et al. 2015, eq. 12.
 task:
   kind: search
+  gains: [8, 32]
   target: {kind: fixed, value: 0}
-  distractor: {kind: von-mises, kappa: 1}
+  distractor: {kind: von-mises, kappa: 32.8}  # as in their experiment: an SD of 5°
   homogeneous: true
   observers: [max_d, max_x]
 network:

@@ -11,6 +11,8 @@ from ppcnet.errors import InputError
 if TYPE_CHECKING:
     from ppcnet.commands.demo import demo
     from ppcnet.commands.evaluate import evaluate
+    from ppcnet.commands.fit import fit
+    from ppcnet.commands.predict import predict
     from ppcnet.commands.simulate import simulate
     from ppcnet.commands.train import train
     from ppcnet.configs import catalog
@@ -23,6 +25,8 @@ _HOMES = {
     "config": "experiment.writing",
     "demo": "commands.demo",
     "evaluate": "commands.evaluate",
+    "fit": "commands.fit",
+    "predict": "commands.predict",
     "load": "trainers.runs",
     "read_config": "experiment.reading",
     "simulate": "commands.simulate",
@@ -35,7 +39,9 @@ __all__ = [
     "config",
     "demo",
     "evaluate",
+    "fit",
     "load",
+    "predict",
     "read_config",
     "simulate",
     "train",

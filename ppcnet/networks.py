@@ -229,15 +229,18 @@ class SequentialNetwork(Network):
     def grid(self) -> Tensor:
         return bin_centres(self.wiring["reach"], self.wiring["bins"])
 
-    def forward(self, counts: Tensor, remembered: Tensor | None = None) -> ChoiceAndEstimate:
+    def forward(
+        self, counts: Tensor, remembered: Tensor | None = None, category: Tensor | None = None
+    ) -> ChoiceAndEstimate:
         """Respond to counts ``(trials, neurons)``.
 
         Args:
             remembered: The population after memory noise. If None, the network draws the noise.
+            category: ±1 for each trial, to stand in for the choice where the side is given.
         """
         x = self.scaled(counts, ("trials",))
         log_odds = self.choice_readout(self.sensory(x)).squeeze(-1)
-        clockwise = (log_odds > 0).to(x)
+        clockwise = ((log_odds if category is None else category) > 0).to(x)
         held = self.memory(x) if remembered is None else self.scaled(remembered, ("trials",))
         choice_units = torch.stack([1 - clockwise, clockwise], -1)
         output = self.readout(self.recall(torch.cat([held, choice_units], -1)))

@@ -6,6 +6,8 @@ from functools import cache
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from scipy.special import roots_legendre
 from torch import Tensor
 
 from ppcnet.spaces import CIRCLE, DOUBLED_RADIANS
@@ -15,16 +17,17 @@ NEGLIGIBLE = 25.0
 
 
 @cache
-def _unit_rule(nodes: int) -> tuple[Tensor, Tensor]:
-    x, w = np.polynomial.legendre.leggauss(nodes)
-    return torch.from_numpy((x + 1) / 2), torch.from_numpy(np.log(w / 2))
+def legendre_rule(nodes: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Gauss–Legendre nodes and log weights on [0, 1]."""
+    x, w = roots_legendre(nodes)
+    return (x + 1) / 2, np.log(w / 2)
 
 
 def gauss_legendre(low: Tensor, high: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
     """Nodes and log weights on each interval, along a new last axis."""
-    x, log_w = _unit_rule(nodes)
+    x, log_w = (torch.from_numpy(part).to(low) for part in legendre_rule(nodes))
     length = (high - low)[..., None]
-    return low[..., None] + length * x.to(low), length.clamp_min(1e-300).log() + log_w.to(low)
+    return low[..., None].addcmul(length, x), length.clamp_min(1e-300).log() + log_w
 
 
 def log_half_circle(

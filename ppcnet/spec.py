@@ -19,6 +19,10 @@ Several = Annotated[tuple[T, ...], BeforeValidator(_as_sequence), Field(min_leng
 """One or more values, written as ``4``, ``1,2,4`` or ``[1, 2, 4]``."""
 
 
+Text = Annotated[str, BeforeValidator(str)]
+"""A name, even one that YAML reads as a number."""
+
+
 class Spec(BaseModel):
     """Validated, immutable settings. An attribute's docstring is its comment in the YAML."""
 

@@ -14,6 +14,7 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from ppcnet.errors import DivergenceError, InputError, Interrupted
 from ppcnet.experiment.schema import Training
+from ppcnet.parallel import threads
 from ppcnet.trainers.checkpoints import AtomicCheckpointIO, Checkpoints
 from ppcnet.trainers.module import Learner
 from ppcnet.trainers.monitor import Monitor
@@ -31,7 +32,7 @@ def accelerator(train: Training) -> str:
 def optimize(learner: Learner, callbacks: list[Callback], **fit_options: Any) -> None:
     """Take the steps that are left."""
     train = learner.experiment.train
-    with _numerics(train.threads), _quiet():
+    with threads(train.threads), _numerics(), _quiet():
         trainer = Trainer(
             accelerator=accelerator(train),
             devices=1,
@@ -71,18 +72,16 @@ def train_run(learner: Learner, run: Run, progress: bool) -> None:
 
 
 @contextmanager
-def _numerics(threads: int) -> Iterator[None]:
-    """A fixed thread count, no TF32 (its rounding exceeds our errors) and no slow subnormals."""
-    before = torch.get_num_threads(), torch.get_float32_matmul_precision()
-    torch.set_num_threads(threads)
+def _numerics() -> Iterator[None]:
+    """No TF32, whose rounding exceeds our errors, and no slow subnormal numbers."""
+    before = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("highest")
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
         torch.set_flush_denormal(False)
-        torch.set_num_threads(before[0])
-        torch.set_float32_matmul_precision(before[1])
+        torch.set_float32_matmul_precision(before)
 
 
 @contextmanager

@@ -126,6 +126,7 @@ def log_final(folder: Path, experiment: Experiment, metrics: dict[str, Any]) -> 
     settings = {
         key: value if isinstance(value, int | float | str) else str(value)
         for key, value in experiment.flat().items()
+        if key.startswith(("seed", "task.", "network.", "train."))
     }
     scores = {
         f"test/{key}": metrics[key]

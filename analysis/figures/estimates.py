@@ -18,7 +18,9 @@ def psychometric(comparison: EstimateComparison) -> Sheet:
         theta, bins = rows["stimulus"], (rows["stimulus"] / STEP).round()
         observer = binned(theta, rows["optimal/clockwise"], bins)
         ax.plot(observer["x"], observer["y"], color=colour)
-        points(ax, binned(theta, rows["choice"] > 0, bins), color=colour, label=f"{sigma:g}°")
+        points(
+            ax, binned(theta, rows["network/score"] > 0, bins), color=colour, label=f"{sigma:g}°"
+        )
     ax.set(xlabel="stimulus (°)", ylabel="fraction clockwise")
     ax.legend(title="sensory noise")
     return sheet

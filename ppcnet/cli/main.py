@@ -1,6 +1,7 @@
 """The commands and their options. Heavy libraries load only once a command runs."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -25,6 +26,8 @@ Overrides = Annotated[
     list[str] | None,
     typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config, as in seed=1."),
 ]
+Models = Annotated[list[str] | None, typer.Option(help="An observer to fit. Repeat it for more.")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Processes. [default: one for each core]")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 TaskFile = Annotated[
     Path | None,
@@ -105,6 +108,28 @@ def simulate(
     """Write a table of simulated trials and responses."""
     ppcnet.simulate(source, overrides or (), trials=trials, observer=observer, out=out)
     print(f"Wrote {trials:,} trials to {out}")
+
+
+@app.command()
+def fit(
+    config: Config,
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="DATA... [KEY=VALUE]...",
+            help="Tables of trials, luu2018 or shen2016; then changes, as in fixed.sigma_motor=3.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(help="A folder for fits.csv and the report.")],
+    model: Models = None,
+    jobs: Jobs = None,
+    task_file: TaskFile = None,
+) -> None:
+    """Fit observers to trials, and compare them."""
+    overrides = [word for word in arguments if "=" in word and not os.path.exists(word)]  # noqa: PTH110
+    data = [word for word in arguments if word not in overrides]
+    printing.fits(ppcnet.fit(config, data, overrides, models=model or (), out=out, jobs=jobs))
+    printing.where_to_look(out, tensorboard=False)
 
 
 def main() -> None:

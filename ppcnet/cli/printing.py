@@ -11,6 +11,7 @@ from ppcnet import configs
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ppcnet.analysis.fitting.results import Fits
     from ppcnet.analysis.results import Result
 
 
@@ -32,6 +33,13 @@ def scores(result: "Result", title: str | None = None) -> None:
 
     table(readable(result.table, brief=True).reset_index(), title)
     print(result.verdict, end="\n\n")
+
+
+def fits(result: "Fits") -> None:
+    table(result.readable_comparison.reset_index())
+    print(*result.notes, sep="\n", end="\n\n")
+    if result.folder is not None:
+        print(f"Fits:        {result.folder / 'fits.csv'}")
 
 
 def catalog() -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ppcnet.analysis.tables import write_csv
+from ppcnet.analysis.data.writing import write_csv
 from ppcnet.commands.stored import open_run
 from ppcnet.configs import BUILT_IN
 from ppcnet.errors import InputError

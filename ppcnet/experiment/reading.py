@@ -32,7 +32,8 @@ def read_config(source: Source, overrides: Overrides = ()) -> Experiment:
     settings = _settings(source)
     changes = parse_overrides(overrides)
     for key in sorted(changes, key=lambda key: (key.count("."), not key.endswith(".kind"))):
-        _override(settings, key.split("."), changes[key])
+        # The name of a parameter or of a subject may hold a dot.
+        _override(settings, key.split(".", 1 if key.startswith("fixed.") else -1), changes[key])
     try:
         return Experiment.model_validate(settings)
     except ValidationError as error:
@@ -47,7 +48,8 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
         key, equals, value = text.partition("=")
         if not (key and equals and value):
             raise InputError(f'"{text}" is not an override; write key=value, as in train.steps=100')
-        changes[key.strip()] = _parse_yaml(value, text)
+        names = key.startswith(("fit.where.", "fit.columns.", "fit.exclude")) and value[0] != "["
+        changes[key.strip()] = value if names and value != "null" else _parse_yaml(value, text)
     return changes
 
 

@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, field_va
 
 from ppcnet.errors import InputError
 from ppcnet.networks import Architecture
-from ppcnet.spec import Spec, unknown
+from ppcnet.spec import Several, Spec, Text, unknown
 from ppcnet.tasks.base import TASKS, Targets, Task
 
 
@@ -36,6 +36,25 @@ class Evaluation(Spec):
     """Fresh trials on which the network is scored."""
 
 
+class Fitting(Spec):
+    columns: dict[str, Text] = Field(default_factory=dict)
+    """What your table calls our columns, as in {stimulus: theta}."""
+    where: dict[str, Several[Text]] = Field(default_factory=dict)
+    """Keep only the rows with these values, as in {condition: ellipse, in_paper: 1}."""
+    exclude: Several[Text] | None = None
+    """Subjects to leave out."""
+    groups: Several[Text] | None = None
+    """Experiments to fit together, as in [1, 2+3]. null: all, or that split for luu2018."""
+    separate: dict[str, Text] = Field(default_factory=dict)
+    """Parameters that take their own value at each level of a column, as in {alpha: experiment}."""
+    bootstrap: int = Field(0, ge=0, le=100_000)
+    """Refits to resampled trials, for 95% intervals. 200 is a fair number."""
+    starts: int = Field(4, ge=1, le=1000)
+    """Self-consistent task: scattered starts of the search. Two more try other priors."""
+    keep_inconsistent: bool = False
+    """Self-consistent task: keep estimates that contradict the choice, and fit a lapse rate."""
+
+
 class Experiment(Spec):
     seed: int = Field(0, ge=0)
     """Decides the initial weights and every trial."""
@@ -43,6 +62,9 @@ class Experiment(Spec):
     network: Architecture = Architecture()
     train: Training = Training()
     evaluate: Evaluation = Evaluation()
+    fit: Fitting = Fitting()
+    fixed: dict[str, float] = Field(default_factory=dict)
+    """Parameters not to fit: for all, {sigma_motor: 3}, or by subject, {sigma_motor: {S1: 3}}."""
 
     @classmethod
     def nested_keys(cls) -> list[str]:
@@ -63,6 +85,11 @@ class Experiment(Spec):
             )
         return TASKS[task["kind"]].model_validate(task)
 
+    @field_validator("fixed", mode="before")
+    @classmethod
+    def _by_dotted_key(cls, fixed: Any) -> Any:
+        return dict(_flatten(fixed, "")) if isinstance(fixed, dict) else fixed
+
     def flat(self) -> dict[str, Any]:
         """Every setting, by its dotted key."""
         return dict(_flatten(self.model_dump(mode="json"), ""))
@@ -75,6 +102,6 @@ def _flatten(section: dict[str, Any], prefix: str) -> list[tuple[str, Any]]:
         for pair in (
             _flatten(value, f"{prefix}{key}.")
             if isinstance(value, dict)
-            else [(prefix + key, value)]
+            else [(f"{prefix}{key}", value)]
         )
     ]

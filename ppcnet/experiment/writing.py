@@ -19,7 +19,7 @@ def _lines(section: Spec, indent: str) -> Iterator[str]:
     values = section.model_dump(mode="json")
     for key, field in type(section).model_fields.items():
         nested = isinstance(getattr(section, key), Spec)
-        if nested and not indent:
+        if (nested or key == "fixed") and not indent:
             yield ""
         for line in (field.description or "").splitlines():
             yield f"{indent}# {line}"

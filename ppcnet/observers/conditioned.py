@@ -34,14 +34,16 @@ class TaperedPrior:
 
     @property
     def reach(self) -> float:
-        return float(self.alpha + self.beta)
+        return torch.as_tensor(self.alpha + self.beta, dtype=torch.float64).item()
+
+    @property
+    def half_height(self) -> float:
+        """Where the density has fallen to half: ``α + β/2``, or ``α + 2β/3`` for power 1."""
+        return float(self.alpha + self.beta * math.acos(0.5 ** (1 / self.power)) / (math.pi / 2))
 
     def log_height(self, theta: Tensor) -> Tensor:
         """The log density, less its value at the boundary."""
-        return self.log_fall((theta.abs() - self.alpha) / (self.beta + 1e-300))
-
-    def log_fall(self, share: Tensor) -> Tensor:
-        """The same, a given share of the way through the taper."""
+        share = (theta.abs() - self.alpha) / (self.beta + 1e-100)
         return self.power * (share.clamp(0, 1) * (math.pi / 2)).cos().log()
 
     def sample(self, n: int, rng: Generator) -> Tensor:
@@ -86,7 +88,7 @@ def clockwise_moments(
 
 def mirrored(eta: Tensor, side: Tensor | int) -> Tensor:
     """The evidence as it looks with the given side called clockwise."""
-    return torch.stack([eta[0] * side, eta[1]])
+    return torch.stack(torch.broadcast_tensors(eta[0] * side, eta[1]))
 
 
 def choice_log_odds(sensory: Tensor, prior: TaperedPrior) -> Tensor:
@@ -94,47 +96,30 @@ def choice_log_odds(sensory: Tensor, prior: TaperedPrior) -> Tensor:
     return clockwise_moments(sensory, prior)[0] - clockwise_moments(mirrored(sensory, -1), prior)[0]
 
 
-def self_consistent_estimate(recalled: Tensor, choice: Tensor | int, prior: TaperedPrior) -> Tensor:
-    """The posterior mean on the chosen side (eq. 5).
-
-    Args:
-        recalled: The likelihood ``N(m_m; θ, σ_s² + σ_m²)`` of the remembered measurement.
-    """
-    return choice * clockwise_moments(mirrored(recalled, choice), prior)[1]
-
-
-def independent_estimate(recalled: Tensor, prior: TaperedPrior) -> Tensor:
-    """The posterior mean, whatever the choice was (eq. 9)."""
-    return _mean_of_sides(*(clockwise_moments(mirrored(recalled, c), prior) for c in (1, -1)))
-
-
-def full_estimate(
-    remembered: Tensor, choice: Tensor | int, sigma_memory: float | Tensor, prior: TaperedPrior
+def estimate(
+    rule: str,
+    remembered: Tensor,
+    choice: Tensor | int,
+    sigma_memory: float | Tensor,
+    prior: TaperedPrior,
 ) -> Tensor:
-    """The posterior mean that takes the choice as evidence: ``p(θ)·p(m_m, c | θ)``.
+    """The posterior mean of θ after a choice.
 
     Args:
-        remembered: The remembered measurement with its sensory precision.
+        rule: ``self-consistent`` keeps the chosen side alone (eq. 5). ``independent`` ignores the
+            choice (eq. 9). ``full`` takes it as evidence: ``p(θ)·p(m_m, c | θ)``.
+        remembered: The remembered measurement, with its sensory precision.
     """
-    m, j = LINE.measurement(remembered)[..., None], remembered[1][..., None]
-    sign = torch.as_tensor(choice)[..., None]
     recalled = LINE.blur(remembered, sigma_memory)
+    if rule == "self-consistent":
+        return choice * clockwise_moments(mirrored(recalled, choice), prior)[1]
+    sides = recalled.new_tensor([1, -1]).view(2, *[1] * (recalled.ndim - 1))
 
-    def moments(side: int) -> tuple[Tensor, Tensor]:
-        return clockwise_moments(
-            mirrored(recalled, side),
-            prior,
-            lambda theta: log_phi(sign * clockwise_probit(side * theta, m, j, sigma_memory)),
-        )
+    def log_choice(theta: Tensor) -> Tensor:
+        m, ratio = LINE.measurement(remembered), sigma_memory**2 * remembered[1]
+        scale = (choice / ((sigma_memory + 1e-6) * (1 + ratio).sqrt()))[..., None]
+        return log_phi(scale * ((sides * ratio)[..., None] * theta + m[..., None]))
 
-    return _mean_of_sides(moments(1), moments(-1))
-
-
-def clockwise_probit(theta: Tensor, m: Tensor, j: Tensor, sigma_memory: float | Tensor) -> Tensor:
-    """``Φ⁻¹ p(clockwise choice | θ, m_m)``, for sensory precision J."""
-    ratio = sigma_memory**2 * j
-    return (ratio * theta + m) / ((sigma_memory + 1e-4) * (1 + ratio).sqrt())
-
-
-def _mean_of_sides(clockwise: tuple[Tensor, Tensor], counter: tuple[Tensor, Tensor]) -> Tensor:
-    return torch.lerp(-counter[1], clockwise[1], (clockwise[0] - counter[0]).sigmoid())
+    both = mirrored(recalled, sides)
+    log_mass, mean = clockwise_moments(both, prior, log_choice if rule == "full" else None)
+    return torch.lerp(-mean[1], mean[0], (log_mass[0] - log_mass[1]).sigmoid())

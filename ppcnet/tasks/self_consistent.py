@@ -1,6 +1,8 @@
 """A choice about a boundary, then an estimate from memory (Luu & Stocker 2018)."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal, Self
 
 import torch
@@ -14,12 +16,13 @@ from ppcnet.layers import Memory
 from ppcnet.networks import Architecture, ChoiceAndEstimate, Network, SequentialNetwork, bin_centres
 from ppcnet.observers import choices, conditioned
 from ppcnet.observers.conditioned import TaperedPrior
+from ppcnet.observers.reports import LEAST_MEMORY_NOISE, LEAST_MOTOR_NOISE, Observer
 from ppcnet.populations import LinePopulation
 from ppcnet.spaces import LINE
 from ppcnet.spec import Several, unknown
 from ppcnet.tasks.base import Columns, Targets, Task
 
-OBSERVERS = ("self-consistent", "independent", "full")
+OBSERVERS = ("self-consistent", "independent", "full", "no-memory")
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,10 @@ class Trials:
         theta: The stimulus, in degrees from the boundary.
         sigma: The level of sensory noise, in degrees.
         sensory, remembered: ``η`` of the measurement before and after memory, ``(2, trials)``.
-            Both carry the sensory precision.
+            Both carry the sensory precision. The second is measured from ``boundary``.
+        shift: Where the boundary lies at the estimate, in degrees from where it was.
+        boundary: Where it is then taken to lie.
+        category: The given category, ±1; or None if the choice is the observer's own.
         counts: The sensory and the remembered population; empty for scalar measurements.
     """
 
@@ -38,6 +44,9 @@ class Trials:
     sigma: Tensor
     sensory: Tensor
     remembered: Tensor
+    shift: Tensor
+    boundary: Tensor
+    category: Tensor | None
     counts: tuple[Tensor, ...] = ()
 
 
@@ -54,6 +63,18 @@ class SelfConsistent(Task):
     """The prior falls to zero over this many more degrees."""
     taper: Literal["raised-cosine", "quarter-cosine"] = "raised-cosine"
     """How it falls: raised-cosine (the authors' program) or quarter-cosine (their text)."""
+    category_given: bool = False
+    """The true side is given in place of a choice (Experiment 3)."""
+    sigma_boundary: NonNegativeFloat = 0.0
+    """Noise in degrees in the memory of a boundary that is hidden for the estimate. 0: shown."""
+    boundary_shifts: Several[float] = (0.0,)
+    """Degrees by which the boundary moves before the estimate. Each trial draws one."""
+    stimuli: Several[float] | None = None
+    """Degrees from the boundary; each trial draws one. null draws from the prior."""
+    sigma_motor: NonNegativeFloat = 0.0
+    """Noise in degrees in the reports of simulate. The authors' example has 3.6."""
+    lapse: float = Field(0.0, ge=0, le=0.5)
+    """How often simulate reports the wrong choice, or misremembers a given category."""
     population: LinePopulation = LinePopulation(neurons=41, width=30, reach=240)
     """The sensory neurons."""
     bins: int = Field(88, ge=2, le=4096, multiple_of=2)
@@ -65,7 +86,6 @@ class SelfConsistent(Task):
     def _check(self) -> Self:
         if self.alpha + self.beta == 0:
             raise InputError("alpha and beta cannot both be 0")
-        self.population.require_exact(self.prior.reach, self.sigma_memory)
         return self
 
     @property
@@ -74,7 +94,8 @@ class SelfConsistent(Task):
 
     @property
     def span(self) -> float:
-        return self.prior.reach
+        furthest = max(map(abs, [self.prior.reach, *(self.stimuli or ())]))
+        return furthest + max(map(abs, self.boundary_shifts))
 
     @property
     def grid(self) -> Tensor:
@@ -82,7 +103,7 @@ class SelfConsistent(Task):
 
     @property
     def observer_names(self) -> tuple[str, ...]:
-        return OBSERVERS
+        return OBSERVERS[:3]
 
     @property
     def counts_per_trial(self) -> int:
@@ -93,36 +114,41 @@ class SelfConsistent(Task):
         return (self.population.width / sigma) ** 2 / self.population.spikes_per_gain
 
     def sample(self, n: int, rng: Generator, spikes: bool = True) -> Trials:
-        theta = self.prior.sample(n, rng)
-        sigma = torch.from_numpy(rng.choice(self.sigma_sensory, n))
-        drift = torch.from_numpy(rng.standard_normal(n))
+        theta = self.prior.sample(n, rng) if self.stimuli is None else _pick(self.stimuli, n, rng)
+        sigma, shift = _pick(self.sigma_sensory, n, rng), _pick(self.boundary_shifts, n, rng)
+        drift, misplaced = torch.from_numpy(rng.standard_normal((2, n)))
+        boundary = shift + self.sigma_boundary * misplaced
+        moved = self.sigma_memory * drift - boundary
+        context = shift, boundary, _side(theta, rng) if self.category_given else None
         if not spikes:
-            m = LINE.scatter(theta, sigma**-2, rng)
-            m_m = m + self.sigma_memory * drift
-            return Trials(theta, sigma, LINE.natural(m, sigma**-2), LINE.natural(m_m, sigma**-2))
+            m, j = LINE.scatter(theta, sigma**-2, rng), sigma**-2
+            return Trials(theta, sigma, LINE.natural(m, j), LINE.natural(m + moved, j), *context)
+        self._require_exact()
         counts = self.population.sample(theta, self.gain(sigma), rng)
-        held = Memory(self.sigma_memory / self.population.spacing)(counts, drift)
+        held = Memory(1 / self.population.spacing)(counts, moved)
         sensory, remembered = self.population.decode(torch.stack([counts, held], 1)).natural.unbind(
             -1
         )
-        return Trials(theta, sigma, sensory, remembered, (counts, held))
+        return Trials(theta, sigma, sensory, remembered, *context, (counts, held))
 
     def log_odds(self, trials: Trials) -> Tensor:
         return conditioned.choice_log_odds(trials.sensory, self.prior)
 
     def estimate(self, observer: str, trials: Trials, choice: Tensor | int) -> Tensor:
-        """What a named observer estimates after the given choices."""
-        recalled = LINE.blur(trials.remembered, self.sigma_memory)
-        match observer:
-            case "self-consistent":
-                return conditioned.self_consistent_estimate(recalled, choice, self.prior)
-            case "independent":
-                return conditioned.independent_estimate(recalled, self.prior)
-            case "full":
-                return conditioned.full_estimate(
-                    trials.remembered, choice, self.sigma_memory, self.prior
-                )
-        raise InputError(unknown("observer", observer, OBSERVERS))
+        """What a named observer estimates after some choices, in degrees from ``trials.boundary``."""
+        rule = self._rule(observer)
+        return conditioned.estimate(rule, trials.remembered, choice, self.sigma_memory, self.prior)
+
+    def observer(self, name: str) -> Observer:
+        """A named observer of scalar measurements, whose reports have a density."""
+        if self.sigma_motor < LEAST_MOTOR_NOISE:
+            raise InputError(f"a density needs task.sigma_motor of at least {LEAST_MOTOR_NOISE}")
+        memory = max(self.sigma_memory * (name != "no-memory"), LEAST_MEMORY_NOISE)
+        sensory, *late = (
+            torch.tensor(noise, dtype=torch.float64)
+            for noise in (self.sigma_sensory, memory, self.sigma_motor, self.sigma_boundary)
+        )
+        return Observer(self._rule(name), sensory, late[0], late[1], late[2], self.prior)
 
     def log_posterior(self, remembered: Tensor, choice: Tensor | int) -> Tensor:
         """The self-consistent posterior over ``grid`` (eq. 6), ``(trials, bins)``."""
@@ -133,6 +159,7 @@ class SelfConsistent(Task):
         return log_p.masked_fill(other_side, -torch.inf).log_softmax(-1)
 
     def network(self, architecture: Architecture) -> Network:
+        self._require_exact()
         totals = [(self.population.width / sigma) ** 2 for sigma in self.sigma_sensory]
         return SequentialNetwork(
             architecture,
@@ -148,14 +175,16 @@ class SelfConsistent(Task):
         trials = self.sample(n, rng)
         if targets == "labels":
             clockwise = trials.theta > 0
-            nearest = (trials.theta[:, None] - self.grid).abs().argmin(-1)
+            theta = trials.theta - trials.boundary
+            nearest = (theta[:, None] - self.grid).abs().argmin(-1)
             posteriors = [torch.eye(self.bins)[nearest]] * 2
-            estimates = [trials.theta] * 2
+            estimates = [theta] * 2
         else:
             clockwise = self.log_odds(trials).sigmoid()
             posteriors = [self.log_posterior(trials.remembered, c).float().exp() for c in (-1, 1)]
             estimates = [self.estimate(OBSERVERS[0], trials, c) for c in (-1, 1)]
         return {
+            **({} if trials.category is None else {"category": trials.category}),
             "counts": trials.counts[0],
             "remembered": trials.counts[1],
             "clockwise": clockwise.float(),
@@ -164,7 +193,9 @@ class SelfConsistent(Task):
         }
 
     def inputs(self, examples: Columns) -> tuple[Tensor, ...]:
-        return examples["counts"], examples["remembered"]
+        return tuple(
+            examples[key] for key in ("counts", "remembered", "category") if key in examples
+        )
 
     def loss(self, output: ChoiceAndEstimate, examples: Columns) -> Tensor:
         """The two cross-entropies in nats, plus the squared error in degrees²."""
@@ -176,16 +207,47 @@ class SelfConsistent(Task):
         )
 
     def simulate(self, responder: str | Network, n: int, rng: Generator) -> Columns:
+        if responder == "no-memory":
+            return self.model_copy(update={"sigma_memory": 0.0}).simulate(OBSERVERS[0], n, rng)
+        spikes = not isinstance(responder, str) or self.observer_input == "spikes"
+        trials = self.sample(n, rng, spikes)
+        slip = torch.from_numpy(1 - 2 * (rng.random(n) < self.lapse))
+        if trials.category is not None:
+            trials = replace(trials, category=trials.category * slip)
+        choice = _side(trials.sensory[0], rng) if trials.category is None else trials.category
         if isinstance(responder, str):
-            trials = self.sample(n, rng, spikes=self.observer_input == "spikes")
-            choice = 2 * choices.draw(choices.choose(trials.sensory[0]), rng) - 1
             estimate = self.estimate(responder, trials, choice)
         else:
-            trials = self.sample(n, rng)
-            _, choice, _, estimate = responder(*trials.counts)
+            _, choice, _, estimate = responder(*trials.counts, trials.category)
+        motor = self.sigma_motor * torch.from_numpy(rng.standard_normal(n))
+        design = {
+            "category_given": torch.full((n,), int(self.category_given)),
+            "boundary_remembered": torch.full((n,), int(self.sigma_boundary > 0)),
+            "boundary_shift": trials.shift,
+        }
+        used = self.category_given, self.sigma_boundary > 0, any(self.boundary_shifts)
         return {
             "stimulus": trials.theta,
             "noise": trials.sigma,
-            "choice": choice.long(),
-            "estimate": estimate.double(),
+            "choice": choice.long() * slip,
+            "estimate": trials.boundary + estimate + motor,
+            **dict(compress(design.items(), used)),
         }
+
+    def _rule(self, observer: str) -> str:
+        """A given category is a fact to every observer."""
+        if observer not in OBSERVERS:
+            raise InputError(unknown("observer", observer, OBSERVERS))
+        return OBSERVERS[0] if self.category_given or observer == "no-memory" else observer
+
+    def _require_exact(self) -> None:
+        self.population.require_exact(self.span, math.hypot(self.sigma_memory, self.sigma_boundary))
+
+
+def _pick(values: tuple[float, ...], n: int, rng: Generator) -> Tensor:
+    return torch.from_numpy(rng.choice(values, n))
+
+
+def _side(values: Tensor, rng: Generator) -> Tensor:
+    """The sign, with a coin toss at 0."""
+    return 2 * choices.draw(choices.choose(values), rng) - 1

@@ -16,3 +16,12 @@ def write_csv(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
         for i, chunk in enumerate(chunks):
             options = csv.WriteOptions(include_header=i == 0, quoting_header="none")
             csv.write_csv(pa.Table.from_pandas(chunk, preserve_index=False), file, options)
+
+
+def inert(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with an apostrophe ahead of any text that a spreadsheet would run as a formula."""
+
+    def quoted(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    return table.map(quoted).rename(columns=quoted)

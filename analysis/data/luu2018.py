@@ -1,0 +1,43 @@
+"""The text files of Luu & Stocker 2018 (eLife 7:e33334; data under the MIT licence)."""
+
+import re
+
+import pandas as pd
+
+from ppcnet.analysis.data.cells import Cells
+from ppcnet.errors import InputError
+
+TITLE = re.compile(r"(?m)^[ \t]*Experiment: *(\d+), *Subject: *(\S+)\s*$")
+COLUMNS = ("stimulus", "noise", "boundary", "choice", "estimate", "trial", "category")
+
+
+def parse(text: str, source: str) -> Cells:
+    """The files give the estimate on an absolute scale that turns the other way.
+
+    In Experiment 3 the fourth column says whether the colour of the cue was recalled, and the
+    seventh is the category. Experiments 2 and 3 form one group, to be fitted together.
+    """
+    rows, heading = {}, None
+    for number, line in enumerate(re.split(r"\r*\n|\r", text), 1):
+        if title := TITLE.match(line):
+            heading = title.groups()
+        elif cells := line.partition("%")[0].split():
+            if heading is None:
+                raise InputError(f'{source}, line {number}: expected "Experiment: 1, Subject: 1"')
+            width = 7 if heading[0] == "3" else 6
+            if len(cells) != width:
+                raise InputError(f"{source}, line {number}: {len(cells)} values; expected {width}")
+            rows[number] = [*heading, *cells, *[""] * (7 - width)]
+    if not rows:
+        raise InputError(f"{source} has no trials")
+    table = pd.DataFrame(list(rows.values()), list(rows), ["experiment", "subject", *COLUMNS])
+    raw, given = Cells.of(table, source), table["experiment"] == "3"
+    turned = raw.numbers("boundary") - raw.numbers("estimate", optional=True)
+    table = table.assign(
+        estimate=(turned + 90) % 180 - 90,
+        choice=table["category"].where(given, table["choice"]),
+        category_given=given.astype(int),
+        cue_missed=(table["choice"] == "0").astype(int).where(given),
+        fit_group=table["experiment"].replace({"2": "2+3", "3": "2+3"}),
+    )
+    return Cells.of(table.drop(columns=["boundary", "category"]), source)

@@ -1,0 +1,190 @@
+"""Fitted observers of Luu & Stocker 2018, laid over the data as in that paper."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from ppcnet.analysis.figures.canvas import COLOURS, Plate, Sheet, binned, draw, panels, points
+from ppcnet.analysis.fitting.estimates import BIN, Condition, reference_levels
+from ppcnet.analysis.fitting.family import Fit
+
+DASHES = ["-", "--", ":", "-."]
+SUBJECTS_A_SHEET = 6
+
+
+def plates(subjects: list[list[Fit]]) -> Iterator[tuple[str, Plate]]:
+    """Args:
+    subjects: The fits of each subject, in one order of models.
+    """
+    yield "goodness_of_fit", draw(goodness_of_fit, subjects)
+    groups = dict.fromkeys(fits[0].subject.group for fits in subjects)
+    for g, group in enumerate(groups, 1):
+        members = [fits for fits in subjects if fits[0].subject.group == group]
+        for i in range(0, len(members), SUBJECTS_A_SHEET):
+            sheet = members[i : i + SUBJECTS_A_SHEET]
+            yield f"curves_{g}_{i // SUBJECTS_A_SHEET + 1}", draw(curves, sheet)
+        for c in range(len(_conditions(members[-1][0]))):
+            yield f"distributions_{g}_{c + 1}", draw(distributions, members[-1], c)
+    yield "inconsistent", draw(inconsistent, subjects)
+
+
+def goodness_of_fit(subjects: list[list[Fit]]) -> Sheet:
+    """Log likelihood of each model, between guessing and the data's own histograms (Luu & Stocker
+    2018, Figure 4, supplement 1). The histograms overfit, so no model should reach them."""
+    sheet, ((ax,),) = panels(1, size=3)
+    sheet.set_figwidth(3 + 0.45 * min(len(subjects), 24))
+    levels = pd.DataFrame([reference_levels(fits[0].subject.used) for fits in subjects])
+    width = 0.8 / len(subjects[0])
+    for m, fits in enumerate(zip(*subjects, strict=True)):
+        reached = np.array([fit.row["log_likelihood"] for fit in fits]) - levels["chance"]
+        x = np.arange(len(fits)) - 0.4 + (m + 0.5) * width
+        ax.bar(x, reached / (levels["data"] - levels["chance"]), width, label=fits[0].model)
+    ax.axhline(1, color="0.4", linewidth=0.8)
+    ax.set_yticks([0, 0.25, 0.5, 0.75, 1], ["chance", "0.25", "0.5", "0.75", "data"])
+    _name_subjects(ax, subjects)
+    ax.set_ylabel("relative log likelihood")
+    sheet.legend(loc="outside right upper")
+    return sheet
+
+
+def curves(subjects: list[list[Fit]]) -> Sheet:
+    """Choices, and bias away from the boundary on correct trials: data with standard errors (dots)
+    and fits (lines), as in Figs. 3b, 4a and 7a. Noise should flatten the first and raise the second."""
+    rows = 1 + max(len(_conditions(fits[0])) for fits in subjects)
+    sheet, axes = panels(
+        len(subjects), rows, size=2.8 if len(subjects) < 3 else 1.9, sharex="row", sharey="row"
+    )
+    colours: dict[str, str] = {}
+    for column, fits in zip(axes.T, subjects, strict=True):
+        column[0].set(title=_short(fits[0].subject.title), xlabel="stimulus (°)")
+        by_condition = list(zip(*map(_conditions, fits), strict=True))
+        chosen = next((c for c in by_condition if not c[0].predictions.design.given), None)
+        for ax, models in zip(column[1:], by_condition, strict=False):
+            ax.axhline(0, color="0.6", linewidth=0.6)
+            ax.set(xlabel="distance from boundary (°)", title=_design(models[0]))
+            for level, own in models[0].trials.groupby("noise"):
+                colour = colours.setdefault(str(level), COLOURS[len(colours) % len(COLOURS)])
+                right = own[~own["inconsistent"] & (own["choice"] * own["stimulus"] >= 0)]
+                away = right["choice"] * right["estimate"] - right["stimulus"].abs()
+                points(ax, binned(right["bin"].abs(), away, right["bin"].abs(), 3), color=colour)
+                if models is chosen:
+                    made = own.dropna(subset="choice")
+                    points(
+                        column[0],
+                        binned(made["bin"], made["choice"] > 0, made["bin"], 3),
+                        color=colour,
+                    )
+                for model, dash in zip(models, DASHES, strict=False):
+                    table = _at_level(model, str(level))
+                    bias = table["bias"].groupby(table["stimulus"].abs()).mean()
+                    ax.plot(bias.index, bias, dash, color=colour, linewidth=0.9)
+                    if models is chosen:
+                        column[0].plot(
+                            table["stimulus"], table["p_cw"], dash, color=colour, linewidth=0.9
+                        )
+    for ax, name in zip(axes[:, 0], ["fraction clockwise", *["bias (°)"] * rows], strict=False):
+        ax.set_ylabel(name)
+    key = [
+        Line2D([], [], color=c, marker="o", label=f"noise {_short(n)}") for n, c in colours.items()
+    ]
+    key += [
+        Line2D([], [], color="0.3", ls=d, label=f.model)
+        for f, d in zip(subjects[0], DASHES, strict=False)
+    ]
+    sheet.set_figwidth(sheet.get_figwidth() + 1.3)
+    sheet.legend(handles=key, loc="outside right upper")
+    return sheet
+
+
+def distributions(fits: list[Fit], condition: int) -> Sheet:
+    """Estimates against the stimulus, in the data and under each model; darker is more frequent
+    (Figs. 3c, 5c and 6c). Look for the empty band about the boundary."""
+    models = [_conditions(fit)[condition] for fit in fits]
+    trials, levels, first = models[0]
+    shown = levels[:: -(-len(levels) // 5)]
+    sheet, axes = panels(len(shown), 1 + len(fits), size=1.8)
+    reach = BIN * np.ceil(trials["estimate"].abs().quantile(0.995) / BIN + 1)
+    edges = np.arange(-reach, reach + 0.1, BIN / 2)
+    for column, level in zip(axes.T, shown, strict=True):
+        own = trials[trials["noise"] == level]
+        counts = np.array(
+            [np.histogram(own["estimate"][own["bin"] == s], edges)[0] for s in first.stimuli]
+        )
+        images = [(edges[1:] - BIN / 4, counts / counts.sum(1, keepdims=True).clip(1) / (BIN / 2))]
+        images += [
+            (p.reports, p.observed_density[levels.index(level)].sum(1)) for _, _, p in models
+        ]
+        for ax, (reports, density) in zip(column, images, strict=True):
+            top = images[1][1].max()
+            ax.pcolormesh(
+                first.stimuli, reports, density.T, cmap="Greys", vmin=0, vmax=top, rasterized=True
+            )
+        column[0].set(title=f"noise {_short(level)}", ylim=(-reach, reach))
+        column[-1].set_xlabel("stimulus (°)")
+    for ax, name in zip(axes[:, 0], ["data", *(fit.model for fit in fits)], strict=True):
+        ax.set_ylabel(f"{name}\nestimate (°)")
+    sheet.suptitle(f"{_short(fits[0].subject.title)}: {_design(models[0])}")
+    return sheet
+
+
+def inconsistent(subjects: list[list[Fit]]) -> Sheet:
+    """Trials whose estimate contradicts the choice. Under the first model, lapses and motor noise
+    should add up to the share observed (Fig. 8b), and memory noise without conditioning would give
+    the share marked by a cross (Fig. 9)."""
+    sheet, ((ax,),) = panels(1, size=3)
+    sheet.set_figwidth(3 + 0.45 * min(len(subjects), 24))
+    shares = 100 * pd.DataFrame([inconsistent_shares(fits[0]) for fits in subjects])
+    x = np.arange(len(shares))
+    ax.bar(x, shares["lapse"], 0.6, label="lapses")
+    ax.bar(x, shares["motor"], 0.6, bottom=shares["lapse"], label="motor noise")
+    ax.plot(x, shares["observed"], "ko", markersize=4, label="observed")
+    ax.plot(x, shares["unconditioned"], "kx", markersize=5, label="no conditioning")
+    _name_subjects(ax, subjects)
+    ax.set_ylabel("inconsistent trials (%)")
+    sheet.legend(loc="outside right upper")
+    return sheet
+
+
+def inconsistent_shares(fit: Fit) -> pd.Series:
+    """Observed and expected shares, over the trials that have both a choice and an estimate."""
+    parts = []
+    for condition in _conditions(fit):
+        table = condition.predictions.table.assign(
+            noise=np.repeat(condition.levels, len(condition.predictions.stimuli))
+        )
+        expected = table.rename(columns={"stimulus": "bin"})
+        parts.append(condition.trials.dropna(subset="choice").merge(expected, on=["noise", "bin"]))
+    trials = pd.concat(parts).rename(columns={"inconsistent": "inconsistent_observed"})
+    trials["inconsistent_unconditioned"] = trials["inconsistent_unconditioned"].mask(
+        trials["given"]
+    )
+    return trials.filter(like="inconsistent_").mean().rename(lambda key: key.partition("_")[2])
+
+
+def _conditions(fit: Fit) -> list[Condition]:
+    return [condition for part in fit.predicted for condition in part]
+
+
+def _at_level(condition: Condition, level: str) -> pd.DataFrame:
+    n, i = len(condition.predictions.stimuli), condition.levels.index(level)
+    return condition.predictions.table.iloc[i * n : (i + 1) * n]
+
+
+def _design(condition: Condition) -> str:
+    design, shift = condition.predictions.design, condition.predictions.shift
+    words = ["category given" if design.given else "own choice"]
+    return ", ".join(
+        words + ["hidden boundary"] * design.remembered + [f"shift {shift:g}°"] * bool(shift)
+    )
+
+
+def _name_subjects(ax: Axes, subjects: list[list[Fit]]) -> None:
+    names = [_short(fits[0].subject.title) for fits in subjects]
+    ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= 24 else name[:23] + "…"

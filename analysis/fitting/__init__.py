@@ -1,0 +1,1 @@
+"""Fitting observers to trials by maximum likelihood."""

@@ -1,0 +1,158 @@
+"""The outcome of fitting: the table of fits, the comparison of models, and the report."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import compress, groupby
+from pathlib import Path
+
+import pandas as pd
+
+from ppcnet.analysis.data.writing import inert
+from ppcnet.analysis.figures.canvas import Plate, Sheet
+from ppcnet.analysis.fitting.family import Fit
+from ppcnet.analysis.fitting.subjects import COMBINED
+from ppcnet.analysis.formatting import with_error
+from ppcnet.analysis.report import Section, write_report
+from ppcnet.experiment.schema import Experiment
+from ppcnet.experiment.writing import config
+from ppcnet.files import write_atomically
+
+FITS_FORMAT = 1
+OUTPUTS = ("fits.csv", "report.html", "figures", "config.yaml")
+CRITERIA = {
+    "log_likelihood": "log likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "log_marginal_likelihood": "log marginal likelihood",
+}
+Plates = Callable[[list[list[Fit]]], Iterator[tuple[str, Plate]]]
+
+
+class Fits:
+    """Every model of every subject.
+
+    Attributes:
+        folder: Where the report was written, if it was.
+    """
+
+    def __init__(self, experiment: Experiment, fits: list[Fit], plates: Plates) -> None:
+        self.config, self.fits, self._draw = experiment, fits, plates
+        self.folder: Path | None = None
+        self._subjects = [list(own) for _, own in groupby(fits, lambda fit: fit.subject.title)]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The contents of ``fits.csv``: the fixed columns, the parameters, and the diagnostics."""
+        table = pd.DataFrame([fit.row for fit in self.fits])
+        first = list(table.columns[: table.columns.get_loc("converged") + 1])
+        first += dict.fromkeys(name for fit in self.fits for name in fit.values)
+        return table[first + list(table.columns.drop(first))].assign(format_version=FITS_FORMAT)
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """For each subject, the first model's criteria less each model's."""
+        table = self.table.assign(subject=[fit.subject.title for fit in self.fits])
+        scores = table.set_index(["subject", "model"])[list(CRITERIA)]
+        return scores.groupby("subject").transform("first") - scores
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        """The mean of those differences over subjects, its SEM, and how often each model is best."""
+        pooled = [fit.subject.name == COMBINED and len(self._subjects) > 1 for fit in self.fits]
+        own = self.differences[[not is_pool for is_pool in pooled]]
+        models = own.groupby("model", sort=False)
+        winners = own["aic"].groupby("subject").idxmax().str[1].value_counts()
+        table = models.mean().join(models.sem(), rsuffix="_se")
+        return table.assign(best_by_aic=winners.reindex(table.index, fill_value=0))
+
+    @property
+    def left_out(self) -> pd.DataFrame:
+        """How many trials of each subject were left out, by reason."""
+        subjects = [fits[0].subject for fits in self._subjects]
+        counts = {
+            s.title: s.trials["left_out"].replace("", "used").value_counts() for s in subjects
+        }
+        return (
+            pd.DataFrame(counts).T.fillna(0).astype(int).rename_axis(index="subject", columns=None)
+        )
+
+    @property
+    def figures(self) -> dict[str, Sheet]:
+        """Matplotlib figures, by name."""
+        return {name: plate.figure for name, plate in self._plates.items()}
+
+    @property
+    def notes(self) -> list[str]:
+        """How far to trust the fits, in a few sentences."""
+        counts = self.left_out
+        counts = counts[~counts.index.str.startswith(COMBINED) | (len(counts) == 1)].sum()
+        reasons = "; ".join(f"{n:,} for {reason}" for reason, n in counts.drop("used").items())
+        notes = [f"{counts['used']:,} trials were used. Left out: {reasons or 'none'}."]
+        table, n = self.table, len(self.fits)
+        doubts = {
+            "The search did not converge": ~table["converged"],
+            "Only one start found the best peak": table.get("starts_agreeing", table["n_trials"])
+            == 1,
+        }
+        for doubt, rows in doubts.items():
+            if names := [f"{fit.subject.title} {fit.model}" for fit in compress(self.fits, rows)]:
+                notes.append(f"{doubt} for: {', '.join(names)}.")
+        if len(notes) == 1:
+            agreed = ", and several starts agreed on each" * ("starts" in table)
+            notes.append(f"Every fit converged{agreed}.")
+        for column, words in (("at_bound", "At a bound"), ("not_identified", "Not identified")):
+            flagged = table[column].str.split().explode().value_counts()
+            if len(flagged):
+                listed = ", ".join(f"{name} ({k} of {n} fits)" for name, k in flagged.items())
+                notes.append(f"{words}: {listed}.")
+        if "log_likelihood_se" in table:
+            worst = table["log_likelihood_se"].max()
+            notes.append(f"The Monte Carlo error of a log likelihood is at most {worst:.2f}.")
+        return notes
+
+    @property
+    def readable_comparison(self) -> pd.DataFrame:
+        table = self.comparison
+        columns = {
+            title: [
+                with_error(mean, se, "", digits=1)
+                for mean, se in zip(table[key], table[f"{key}_se"], strict=True)
+            ]
+            for key, title in CRITERIA.items()
+        }
+        shown = pd.DataFrame(columns | {"best by AIC": table["best_by_aic"]}, table.index)
+        return shown.rename_axis(f"{table.index[0]} minus")
+
+    def write(self, folder: Path) -> None:
+        """Write the table first: it is the costly part."""
+        write_atomically(folder / "fits.csv", inert(self.table).to_csv(index=False).encode())
+        write_atomically(folder / "config.yaml", config(self.config).encode())
+        lead = (
+            "The table gives the first model less each model, as mean ± SEM over subjects. A "
+            "positive difference in likelihood, or a negative one in AIC or BIC, favours the first."
+        )
+        fits = self.table.drop(columns="format_version").set_index(["subject", "model"])
+        tables = {
+            "Models": self.readable_comparison,
+            "Fits and parameters": fits.map(_cell),
+            "Differences for each subject": self.differences.rename(columns=CRITERIA).round(1),
+            "Trials used and left out": self.left_out,
+        }
+        title = f"{self.config.task.kind}: fitted observers"
+        write_report(
+            folder, [Section(title, [*self.notes, lead], tables, self._plates, config(self.config))]
+        )
+        self.folder = folder
+
+    def __repr__(self) -> str:
+        return "\n".join([self.readable_comparison.to_string(), *self.notes])
+
+    @cached_property
+    def _plates(self) -> dict[str, Plate]:
+        return dict(self._draw(self._subjects))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return "" if pd.isna(value) else f"{value:.1f}" if abs(value) >= 100 else f"{value:.3g}"
+    return str(value)

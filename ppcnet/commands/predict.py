@@ -1,0 +1,31 @@
+"""Predictions of the Luu & Stocker observers, with no simulation."""
+
+from numpy.typing import ArrayLike
+
+from ppcnet.analysis.predictions import Predictions
+from ppcnet.errors import InputError
+from ppcnet.experiment.reading import Overrides, Source, read_config
+from ppcnet.observers.reports import Design
+from ppcnet.tasks import SelfConsistent
+
+
+def predict(
+    config: Source,
+    overrides: Overrides = (),
+    *,
+    stimuli: ArrayLike,
+    observer: str = "self-consistent",
+) -> Predictions:
+    """Psychometric functions, densities of reports, biases and shares of inconsistent trials.
+
+    >>> table = predict("self-consistent", ["task.sigma_motor=3.6"], stimuli=[0, 6]).table
+    >>> table["p_cw"].round(2).tolist()[:2]
+    [0.5, 0.95]
+    """
+    task = read_config(config, overrides).task
+    if not isinstance(task, SelfConsistent) or len(task.boundary_shifts) > 1:
+        raise InputError("predict takes a self-consistent task with one boundary shift")
+    design = Design(task.category_given, task.sigma_boundary > 0)
+    return Predictions(
+        task.observer(observer), stimuli, design, task.boundary_shifts[0], task.lapse
+    )
