@@ -1,11 +1,10 @@
-"""The progress bar."""
+"""Progress during training."""
 
-import sys
 from typing import Any
 
 from lightning.pytorch import Callback, Trainer
-from tqdm import tqdm
 
+from ppcnet.progress import progress_bar
 from ppcnet.trainers.monitor import Monitor
 
 EVERY = 20
@@ -19,13 +18,7 @@ class Progress(Callback):
         self.bar: Any = None
 
     def on_train_start(self, trainer: Trainer, *_: Any) -> None:
-        self.bar = tqdm(
-            total=trainer.max_steps,
-            initial=trainer.global_step,
-            mininterval=0.2 if sys.stderr.isatty() else 2,
-            smoothing=0.05,
-            bar_format="{percentage:3.0f}%|{bar}| {n}/{total}, {remaining} left{postfix}",
-        )
+        self.bar = progress_bar(total=trainer.max_steps, initial=trainer.global_step)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         if trainer.global_step % EVERY == 0 or trainer.global_step == trainer.max_steps:

@@ -65,8 +65,9 @@ def curves(subjects: list[list[Fit]]) -> Sheet:
         for ax, models in zip(column[1:], by_condition, strict=False):
             ax.axhline(0, color="0.6", linewidth=0.6)
             ax.set(xlabel="distance from boundary (°)", title=_design(models[0]))
-            for level, own in models[0].trials.groupby("noise"):
-                colour = colours.setdefault(str(level), COLOURS[len(colours) % len(COLOURS)])
+            for level in models[0].levels:
+                own = models[0].trials[models[0].trials["noise"] == level]
+                colour = colours.setdefault(level, COLOURS[len(colours) % len(COLOURS)])
                 right = own[~own["inconsistent"] & (own["choice"] * own["stimulus"] >= 0)]
                 away = right["choice"] * right["estimate"] - right["stimulus"].abs()
                 points(ax, binned(right["bin"].abs(), away, right["bin"].abs(), 3), color=colour)
@@ -78,7 +79,7 @@ def curves(subjects: list[list[Fit]]) -> Sheet:
                         color=colour,
                     )
                 for model, dash in zip(models, DASHES, strict=False):
-                    table = _at_level(model, str(level))
+                    table = _at_level(model, level)
                     bias = table["bias"].groupby(table["stimulus"].abs()).mean()
                     ax.plot(bias.index, bias, dash, color=colour, linewidth=0.9)
                     if models is chosen:

@@ -36,7 +36,9 @@ def scores(result: "Result", title: str | None = None) -> None:
 
 
 def fits(result: "Fits") -> None:
-    table(result.readable_comparison.reset_index())
+    shown = result.readable_comparison.iloc[1:, :-1]
+    if len(shown):
+        table(shown.reset_index(names="model"), f"{shown.index.name} each model (mean ± SEM)")
     print(*result.notes, sep="\n", end="\n\n")
     if result.folder is not None:
         print(f"Fits:        {result.folder / 'fits.csv'}")

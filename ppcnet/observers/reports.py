@@ -23,7 +23,7 @@ from ppcnet.observers.conditioned import TaperedPrior
 from ppcnet.quadrature import legendre_rule
 from ppcnet.special import log_phi
 
-LEAST_MOTOR_NOISE = 0.25
+LEAST_MOTOR_NOISE = 0.5
 """Degrees. Below this a density needs more nodes than is reasonable."""
 LEAST_MEMORY_NOISE = 0.001
 """Degrees. This stands for none, and keeps the probit finite."""
@@ -161,7 +161,7 @@ class Reports:
         width = (sd**-2 + (slope / float(observer.sigma_motor)) ** 2) ** -0.5
         nodes, log_weights = [], []
         for start, length, fewest in ((low, middle - low, 20), (middle, high - middle, 4)):
-            count = np.clip(4 * math.ceil(0.3 * (length / width).max() + 1), fewest, 800)
+            count = np.clip(4 * math.ceil(0.3 * (length / width).max() + 1), fewest, 400)
             unit, log_w = legendre_rule(int(count))
             nodes.append(start + length * unit)
             log_weights.append(np.log(length + 1e-300) + log_w)
