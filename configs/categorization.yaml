@@ -9,3 +9,5 @@ task:
   distractor: {kind: fixed, value: 0}
   external_noise: 0
   observers: [signed_max, max_d1, max_d2, max_d3]
+fit:
+  precision: variable

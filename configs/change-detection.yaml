@@ -7,3 +7,5 @@ task:
   observers: [max_d, max_x]
 network:
   item_layers: 3
+fit:
+  precision: variable

@@ -8,3 +8,5 @@ task:
   observers: [max_x]
 network:
   item_layers: 3
+fit:
+  precision: variable

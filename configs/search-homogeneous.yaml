@@ -10,3 +10,5 @@ task:
 network:
   item_layers: 1
   feedback_layers: 2  # an item is judged against the others
+fit:
+  precision: variable

@@ -6,3 +6,5 @@ task:
   target: {kind: fixed, value: 0}
   distractor: {kind: von-mises, kappa: 1}
   observers: [max_d, max_x]
+fit:
+  precision: variable

@@ -9,3 +9,5 @@ task:
   target: {kind: fixed, value: 0}
   distractor: {kind: uniform}
   observers: [max_d, max_x]
+fit:
+  precision: variable

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ppcnet.commands.evaluate import evaluate
     from ppcnet.commands.fit import fit
     from ppcnet.commands.predict import predict
+    from ppcnet.commands.recover import recover
     from ppcnet.commands.simulate import simulate
     from ppcnet.commands.train import train
     from ppcnet.configs import catalog
@@ -29,6 +30,7 @@ _HOMES = {
     "predict": "commands.predict",
     "load": "trainers.runs",
     "read_config": "experiment.reading",
+    "recover": "commands.recover",
     "simulate": "commands.simulate",
     "train": "commands.train",
 }
@@ -43,6 +45,7 @@ __all__ = [
     "load",
     "predict",
     "read_config",
+    "recover",
     "simulate",
     "train",
 ]

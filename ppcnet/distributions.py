@@ -15,8 +15,8 @@ from torch import Tensor
 from ppcnet.errors import InputError
 from ppcnet.quadrature import NEGLIGIBLE, log_half_circle
 from ppcnet.spaces import CIRCLE, LINE, Space
-from ppcnet.special import log_i0, log_phi
 from ppcnet.spec import Several, Spec
+from ppcnet.special import log_i0, log_phi
 
 GAUSSIAN_SPAN = 5.0
 """Standard deviations from the mean that a population has to cover."""
@@ -243,7 +243,9 @@ class Uniform(Distribution):
         curved = eta[0] * x / 2 + (math.sqrt(2 * math.pi) / root).log() + near
         curved = curved + (-(far - near).expm1()).log()
         flat = LINE.log_likelihood(eta, middle) + math.log(2 * half)
-        return curved.where(root * half > 1e-6, flat) - math.log(self.high - self.low)
+        return curved.where(root * half > torch.finfo(eta.dtype).eps ** 0.375, flat) - math.log(
+            self.high - self.low
+        )
 
 
 AnyDistribution = Annotated[

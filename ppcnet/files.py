@@ -38,6 +38,17 @@ def refuse_to_overwrite(folder: Path, names: Iterable[str], advice: str = "") ->
 
 
 @contextmanager
+def fresh_output(out: str | os.PathLike[str] | None, names: Iterable[str]) -> Iterator[Path | None]:
+    """An optional output folder, claimed and known to hold none of these names."""
+    if out is None:
+        yield None
+        return
+    with claimed(Path(out)):
+        refuse_to_overwrite(Path(out), names)
+        yield Path(out)
+
+
+@contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Make an output folder, and keep other commands out of it for a while."""
     try:

@@ -59,6 +59,12 @@ class Population(Spec):
         """The mean total count at gain 1."""
         return float(self.tuning(torch.zeros((), dtype=torch.float64)).sum())
 
+    @property
+    def information_per_gain(self) -> float:
+        """Fisher information at gain 1, in 1/degrees²."""
+        below, above = self.tuning(torch.tensor([-0.005, 0.005], dtype=torch.float64)).sqrt()
+        return float(4 * ((above - below) / 0.01).square().sum())
+
     def sample(self, stimuli: Tensor, gain: Tensor, rng: Generator) -> Tensor:
         """Spike counts in float32, ``(*stimuli.shape, neurons)``."""
         rates = self.tuning(stimuli.float()).mul_(gain.float()[..., None])

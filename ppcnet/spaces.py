@@ -43,6 +43,10 @@ class Space(ABC):
         """The same stimuli, as near to 0 as the space allows."""
 
     @abstractmethod
+    def shift(self, eta: Tensor, by: Tensor) -> Tensor:
+        """The same likelihood, with its peak moved by some degrees."""
+
+    @abstractmethod
     def scatter(self, s: Tensor, precision: Tensor, rng: Generator) -> Tensor:
         """Draws around ``s``: Gaussian on the line, von Mises on the circle."""
 
@@ -65,7 +69,7 @@ class Line(Space):
         return torch.stack([precision * measurement, precision])
 
     def measurement(self, eta: Tensor) -> Tensor:
-        return eta[0] / eta[1].clamp_min(1e-300)
+        return eta[0] / eta[1].clamp_min(torch.finfo(eta.dtype).tiny)
 
     def precision(self, eta: Tensor) -> Tensor:
         return eta[1]
@@ -75,6 +79,9 @@ class Line(Space):
 
     def scatter(self, s: Tensor, precision: Tensor, rng: Generator) -> Tensor:
         return s + torch.from_numpy(rng.standard_normal(s.shape)) * precision.rsqrt()
+
+    def shift(self, eta: Tensor, by: Tensor) -> Tensor:
+        return torch.stack([eta[0] + by * eta[1], eta[1]])
 
     def blur(self, eta: Tensor, sd: float | Tensor) -> Tensor:
         """What evidence about ``s + N(0, sd²)`` says about ``s``."""
@@ -107,10 +114,11 @@ class Circle(Space):
         noise = torch.from_numpy(rng.vonmises(0, precision.numpy(), s.shape))
         return self.wrap(s + noise / DOUBLED_RADIANS)
 
-    def rotate(self, eta: Tensor, by: Tensor) -> Tensor:
-        """The same likelihood, with its peak moved by some degrees."""
+    def shift(self, eta: Tensor, by: Tensor) -> Tensor:
         cos, sin = self.statistics(by)
-        return torch.stack([cos * eta[0] - sin * eta[1], sin * eta[0] + cos * eta[1]])
+        return torch.stack(
+            [(cos * eta[0]).addcmul_(-sin, eta[1]), (sin * eta[0]).addcmul_(cos, eta[1])]
+        )
 
 
 LINE = Line()

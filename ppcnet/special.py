@@ -15,11 +15,12 @@ KNOTS = 2**15
 def log_i0(kappa: Tensor) -> Tensor:
     """``log I₀(κ)`` for κ ≥ 0, to within 1e-8."""
     value, slope = _bessel_table(kappa.dtype, kappa.device)
-    t = (kappa + 1).reciprocal()
+    dense = kappa + 1
+    t = dense.as_strided((dense.numel(),), (1,)).reciprocal()  # in the order of memory
     place = t * KNOTS
     knot = place.int().clamp_(0, KNOTS)
-    start, rise = (table.index_select(0, knot.flatten()).view_as(t) for table in (value, slope))
-    return start.addcmul_(rise, place.frac()).add_(t.log(), alpha=0.5).add_(kappa)
+    rest = value.index_select(0, knot).addcmul_(slope.index_select(0, knot), place.frac())
+    return rest.add_(t.log(), alpha=0.5).as_strided(dense.shape, dense.stride()).add_(kappa)
 
 
 @cache

@@ -11,6 +11,7 @@ import pandas as pd
 from ppcnet.errors import InputError
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>")
+RANKED_WORDS = {"low": "1e300", "medium": "2e300", "high": "3e300"}
 
 
 def column_name(header: object) -> str:
@@ -26,12 +27,21 @@ def label(text: str) -> str:
         return {"true": "1", "false": "0"}.get(text.lower(), text.lower())
 
 
+def ordered(labels: pd.Series) -> list[str]:
+    """The distinct labels: numbers by size, then low, medium and high, then other words."""
+    distinct = pd.Series(labels.unique()).astype(str).sort_values()
+    size = pd.to_numeric(distinct.replace(RANKED_WORDS), errors="coerce")
+    return list(distinct[size.sort_values(kind="stable").index])
+
+
 @dataclass(frozen=True)
 class Cells:
-    """Attributes:
-    text: Stripped strings, indexed by line number.
-    source: The file's name, or what stands for it.
-    unit: What the index counts: lines, or rows.
+    """A table as it was read.
+
+    Attributes:
+        text: Stripped strings, indexed by line number.
+        source: The file's name, or what stands for it.
+        unit: What the index counts: lines, or rows.
     """
 
     text: pd.DataFrame

@@ -71,3 +71,13 @@ def binned(x: Any, y: Any, bins: Any, at_least: int = 10) -> pd.DataFrame:
 
 def points(axes: Axes, table: pd.DataFrame, **style: Any) -> None:
     axes.errorbar(table["x"], table["y"], table["se"], fmt="o", linewidth=0.8, **style)
+
+
+def short(name: str) -> str:
+    return name if len(name) <= 24 else name[:23] + "…"
+
+
+def name_ticks(axes: Axes, names: list[str]) -> None:
+    slanted: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    style = slanted if max(map(len, names)) > 4 else {}
+    axes.set_xticks(range(len(names)), list(map(short, names)), **style)

@@ -4,10 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from ppcnet.analysis.figures.canvas import COLOURS, Plate, Sheet, binned, draw, panels, points
+from ppcnet.analysis.figures.canvas import (
+    COLOURS,
+    Plate,
+    Sheet,
+    binned,
+    draw,
+    name_ticks,
+    panels,
+    points,
+    short,
+)
 from ppcnet.analysis.fitting.estimates import BIN, Condition, reference_levels
 from ppcnet.analysis.fitting.family import Fit
 
@@ -16,9 +25,7 @@ SUBJECTS_A_SHEET = 6
 
 
 def plates(subjects: list[list[Fit]]) -> Iterator[tuple[str, Plate]]:
-    """Args:
-    subjects: The fits of each subject, in one order of models.
-    """
+    """The figures of a report, from the fits of each subject in one order of models."""
     yield "goodness_of_fit", draw(goodness_of_fit, subjects)
     groups = dict.fromkeys(fits[0].subject.group for fits in subjects)
     for g, group in enumerate(groups, 1):
@@ -44,7 +51,7 @@ def goodness_of_fit(subjects: list[list[Fit]]) -> Sheet:
         ax.bar(x, reached / (levels["data"] - levels["chance"]), width, label=fits[0].model)
     ax.axhline(1, color="0.4", linewidth=0.8)
     ax.set_yticks([0, 0.25, 0.5, 0.75, 1], ["chance", "0.25", "0.5", "0.75", "data"])
-    _name_subjects(ax, subjects)
+    name_ticks(ax, [fits[0].subject.title for fits in subjects])
     ax.set_ylabel("relative log likelihood")
     sheet.legend(loc="outside right upper")
     return sheet
@@ -52,14 +59,15 @@ def goodness_of_fit(subjects: list[list[Fit]]) -> Sheet:
 
 def curves(subjects: list[list[Fit]]) -> Sheet:
     """Choices, and bias away from the boundary on correct trials: data with standard errors (dots)
-    and fits (lines), as in Figs. 3b, 4a and 7a. Noise should flatten the first and raise the second."""
+    and fits (lines), as in Figs. 3b, 4a and 7a. Noise should flatten the first
+    and raise the second."""
     rows = 1 + max(len(_conditions(fits[0])) for fits in subjects)
     sheet, axes = panels(
         len(subjects), rows, size=2.8 if len(subjects) < 3 else 1.9, sharex="row", sharey="row"
     )
     colours: dict[str, str] = {}
     for column, fits in zip(axes.T, subjects, strict=True):
-        column[0].set(title=_short(fits[0].subject.title), xlabel="stimulus (°)")
+        column[0].set(title=short(fits[0].subject.title), xlabel="stimulus (°)")
         by_condition = list(zip(*map(_conditions, fits), strict=True))
         chosen = next((c for c in by_condition if not c[0].predictions.design.given), None)
         for ax, models in zip(column[1:], by_condition, strict=False):
@@ -89,7 +97,7 @@ def curves(subjects: list[list[Fit]]) -> Sheet:
     for ax, name in zip(axes[:, 0], ["fraction clockwise", *["bias (°)"] * rows], strict=False):
         ax.set_ylabel(name)
     key = [
-        Line2D([], [], color=c, marker="o", label=f"noise {_short(n)}") for n, c in colours.items()
+        Line2D([], [], color=c, marker="o", label=f"noise {short(n)}") for n, c in colours.items()
     ]
     key += [
         Line2D([], [], color="0.3", ls=d, label=f.model)
@@ -123,11 +131,11 @@ def distributions(fits: list[Fit], condition: int) -> Sheet:
             ax.pcolormesh(
                 first.stimuli, reports, density.T, cmap="Greys", vmin=0, vmax=top, rasterized=True
             )
-        column[0].set(title=f"noise {_short(level)}", ylim=(-reach, reach))
+        column[0].set(title=f"noise {short(level)}", ylim=(-reach, reach))
         column[-1].set_xlabel("stimulus (°)")
     for ax, name in zip(axes[:, 0], ["data", *(fit.model for fit in fits)], strict=True):
         ax.set_ylabel(f"{name}\nestimate (°)")
-    sheet.suptitle(f"{_short(fits[0].subject.title)}: {_design(models[0])}")
+    sheet.suptitle(f"{short(fits[0].subject.title)}: {_design(models[0])}")
     return sheet
 
 
@@ -143,7 +151,7 @@ def inconsistent(subjects: list[list[Fit]]) -> Sheet:
     ax.bar(x, shares["motor"], 0.6, bottom=shares["lapse"], label="motor noise")
     ax.plot(x, shares["observed"], "ko", markersize=4, label="observed")
     ax.plot(x, shares["unconditioned"], "kx", markersize=5, label="no conditioning")
-    _name_subjects(ax, subjects)
+    name_ticks(ax, [fits[0].subject.title for fits in subjects])
     ax.set_ylabel("inconsistent trials (%)")
     sheet.legend(loc="outside right upper")
     return sheet
@@ -180,12 +188,3 @@ def _design(condition: Condition) -> str:
     return ", ".join(
         words + ["hidden boundary"] * design.remembered + [f"shift {shift:g}°"] * bool(shift)
     )
-
-
-def _name_subjects(ax: Axes, subjects: list[list[Fit]]) -> None:
-    names = [_short(fits[0].subject.title) for fits in subjects]
-    ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= 24 else name[:23] + "…"

@@ -96,9 +96,10 @@ def evaluate(
 @app.command()
 def simulate(
     source: Annotated[str, typer.Argument(metavar="CONFIG_OR_RUN", help="A config or a run.")],
-    trials: Annotated[int, typer.Option(help="How many trials.")],
     out: Annotated[Path, typer.Option(help="A new CSV file.")],
     overrides: Overrides = None,
+    trials: Annotated[int | None, typer.Option(help="How many fresh trials.")] = None,
+    stimuli: Annotated[str | None, typer.Option(help="Or a table of displays to show.")] = None,
     observer: Annotated[
         str | None,
         typer.Option(help="Who responds. [default: a run's network, or a config's first observer]"),
@@ -106,8 +107,10 @@ def simulate(
     task_file: TaskFile = None,
 ) -> None:
     """Write a table of simulated trials and responses."""
-    ppcnet.simulate(source, overrides or (), trials=trials, observer=observer, out=out)
-    print(f"Wrote {trials:,} trials to {out}")
+    ppcnet.simulate(
+        source, overrides or (), trials=trials, stimuli=stimuli, observer=observer, out=out
+    )
+    print(f"Wrote {out}")
 
 
 @app.command()
@@ -129,6 +132,32 @@ def fit(
     overrides = [word for word in arguments if "=" in word and not os.path.exists(word)]  # noqa: PTH110
     data = [word for word in arguments if word not in overrides]
     printing.fits(ppcnet.fit(config, data, overrides, models=model or (), out=out, jobs=jobs))
+    printing.where_to_look(out, tensorboard=False)
+
+
+@app.command()
+def recover(
+    config: Config,
+    out: Annotated[Path, typer.Option(help="A folder for the confusion matrix and the report.")],
+    overrides: Overrides = None,
+    subjects: Annotated[int, typer.Option(help="Simulated subjects for each model.")] = 5,
+    trials: Annotated[int, typer.Option(help="Trials for each subject.")] = 1000,
+    model: Models = None,
+    jobs: Jobs = None,
+    task_file: TaskFile = None,
+) -> None:
+    """Simulate each model and fit them all, to see whether a design tells them apart."""
+    result = ppcnet.recover(
+        config,
+        overrides or (),
+        subjects=subjects,
+        trials=trials,
+        models=model or (),
+        out=out,
+        jobs=jobs,
+    )
+    for title, table in result.readable.items():
+        printing.table(table.reset_index(), title)
     printing.where_to_look(out, tensorboard=False)
 
 

@@ -1,12 +1,11 @@
 """``ppcnet evaluate``."""
 
 from os import PathLike
-from pathlib import Path
 
 from ppcnet.analysis.results import OUTPUTS, Result
 from ppcnet.commands.stored import open_run
 from ppcnet.experiment.reading import Overrides
-from ppcnet.files import claimed, refuse_to_overwrite
+from ppcnet.files import fresh_output
 
 
 def evaluate(
@@ -20,11 +19,8 @@ def evaluate(
         out: A folder for ``metrics.json``, the report and its figures.
     """
     stored = open_run(run, overrides)
-    if out is None:
-        return Result(*stored)
-    folder = Path(out)
-    with claimed(folder):
-        refuse_to_overwrite(folder, ["checkpoints", *OUTPUTS])
+    with fresh_output(out, ["checkpoints", *OUTPUTS]) as folder:
         result = Result(*stored)
-        result.write(folder)
+        if folder:
+            result.write(folder)
     return result

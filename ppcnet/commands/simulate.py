@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from typing import overload
 
 import numpy as np
 import pandas as pd
 import torch
+from numpy.random import Generator
 
+from ppcnet.analysis.data import displays
+from ppcnet.analysis.data.sources import Data, read_selected
 from ppcnet.analysis.data.writing import write_csv
+from ppcnet.analysis.fitting.designs import as_shown, design_fault, features
 from ppcnet.commands.stored import open_run
 from ppcnet.configs import BUILT_IN
 from ppcnet.errors import InputError
@@ -17,44 +20,35 @@ from ppcnet.experiment.reading import Overrides, Source, read_config
 from ppcnet.experiment.schema import Experiment
 from ppcnet.networks import Network
 from ppcnet.seeds import stream
+from ppcnet.tasks import DecisionTask
+from ppcnet.tasks.base import Columns
 
 DECIMALS = 6
 
 
-@overload
-def simulate(
-    source: Source, overrides: Overrides = (), *, trials: int, observer: str | None = None
-) -> pd.DataFrame: ...
-
-
-@overload
 def simulate(
     source: Source,
     overrides: Overrides = (),
     *,
-    trials: int,
-    observer: str | None = None,
-    out: str | PathLike[str],
-) -> Path: ...
-
-
-def simulate(
-    source: Source,
-    overrides: Overrides = (),
-    *,
-    trials: int,
+    trials: int | None = None,
+    stimuli: Data | None = None,
     observer: str | None = None,
     out: str | PathLike[str] | None = None,
 ) -> pd.DataFrame | Path:
-    """Fresh trials with their responses, a row for each.
+    """Trials with their responses, a row for each.
 
     Args:
         source: A config, or a run folder.
+        trials: How many fresh trials to draw.
+        stimuli: In place of ``trials``, a table whose displays are shown again. The config's
+            ``fit.columns`` and ``fit.where`` apply to it.
         observer: Who responds. The default is a run's ``network``, or a config's first observer.
         out: A new CSV file. It is written a chunk at a time, and its path is returned in place
             of a data frame.
     """
-    if trials < 1:
+    if (trials is None) == (stimuli is None):
+        raise InputError("give either --trials or --stimuli")
+    if trials is not None and trials < 1:
         raise InputError(f"trials must be at least 1, not {trials}")
     if isinstance(source, str | PathLike) and source not in BUILT_IN and Path(source).is_dir():
         experiment, network, _ = open_run(source, overrides)
@@ -64,23 +58,55 @@ def simulate(
     else:
         experiment = read_config(source, overrides)
         responder = observer or experiment.task.observer_names[0]
-    chunks = _chunks(experiment, responder, trials)
+    task, rng = experiment.task, stream(experiment.seed, "simulate")
+    if stimuli is None:
+        drawn = (task.simulate(responder, n, rng) for n in task.chunks(trials or 0))
+    else:
+        drawn = _shown_again(experiment, responder, stimuli, rng)
+    frames = _frames(responder if isinstance(responder, str) else "network", drawn)
     if out is None:
-        return pd.concat(chunks, ignore_index=True)
+        return pd.concat(frames, ignore_index=True)
     if Path(out).exists():
         raise InputError(f"{out} already exists; choose another --out")
-    write_csv(Path(out), chunks)
+    write_csv(Path(out), frames)
     return Path(out)
 
 
-def _chunks(
-    experiment: Experiment, responder: str | Network, trials: int
-) -> Iterator[pd.DataFrame]:
-    rng, start = stream(experiment.seed, "simulate"), 1
-    subject = responder if isinstance(responder, str) else "network"
-    for n in experiment.task.chunks(trials):
-        with torch.no_grad():
-            columns = experiment.task.simulate(responder, n, rng)
-        values = {name: column.numpy().round(DECIMALS) for name, column in columns.items()}
-        yield pd.DataFrame({"subject": subject, "trial": np.arange(start, start + n), **values})
-        start += n
+@torch.no_grad()
+def _frames(subject: str, drawn: Iterator[Columns]) -> Iterator[pd.DataFrame]:
+    done = 0
+    for columns in drawn:
+        frame = pd.DataFrame({name: c.numpy().round(DECIMALS) for name, c in columns.items()})
+        frame.insert(0, "trial", np.arange(done + 1, done + len(frame) + 1))
+        frame.insert(0, "subject", subject)
+        done += len(frame)
+        yield frame
+
+
+def _shown_again(
+    experiment: Experiment, responder: str | Network, data: Data, rng: Generator
+) -> Iterator[Columns]:
+    """The table's levels of reliability become the task's, from the least to the most."""
+    task = experiment.task
+    if not isinstance(task, DecisionTask):
+        raise InputError("this task takes its stimuli from task.stimuli, not from a table")
+    tables = read_selected([data], displays.COLUMNS, experiment.fit)
+    table = pd.concat([displays.parse(task, cells) for cells in tables], ignore_index=True)
+    stimuli, mask = displays.stimuli_and_mask(task, table)
+    task = as_shown(task, table)
+    if experiment.fit.check_design and (fault := design_fault(task, table)):
+        raise InputError(fault)
+    (names, level), own = displays.levels(table), sorted(set(task.reliabilities))
+    if names == [displays.ANY_LEVEL]:
+        reliability = task.draw_reliability(mask, rng)
+    elif len(names) == len(own):
+        reliability = torch.tensor(own, dtype=torch.float64)[level] * mask
+    else:
+        raise InputError(
+            f"the table has {len(names)} levels of reliability and the task {len(own)}; select "
+            "one subject with fit.where.subject, or give as many task.gains"
+        )
+    answer = torch.tensor(features(task, table)["answer"].to_numpy())
+    for rows in torch.arange(len(table)).split(list(task.chunks(len(table)))):
+        shown = task.show(stimuli[rows], answer[rows], reliability[rows], rng)
+        yield task.respond(responder, shown, rng)

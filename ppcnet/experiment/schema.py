@@ -53,6 +53,16 @@ class Fitting(Spec):
     """Self-consistent task: scattered starts of the search. Two more try other priors."""
     keep_inconsistent: bool = False
     """Self-consistent task: keep estimates that contradict the choice, and fit a lapse rate."""
+    precision: Literal["equal", "variable", "both"] = "equal"
+    """Decision tasks: equal or variable (gamma) precision, or both for every rule."""
+    free_criterion: bool | None = None
+    """Decision tasks: fit each rule's criterion or prior. null: only where the answer is yes/no."""
+    decision_noise: bool = False
+    """Decision tasks: fit Gaussian noise on the decision variable."""
+    error: float = Field(0.4, ge=0.02)
+    """Decision tasks: the Monte Carlo error to reach in a subject's log likelihood."""
+    check_design: bool = True
+    """Decision tasks: refuse stimuli that are plainly not drawn as the task says."""
 
 
 class Experiment(Spec):

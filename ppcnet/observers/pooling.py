@@ -11,7 +11,7 @@ def one_target(local_llr: Tensor, log_location_prior: Tensor) -> Tensor:
         local_llr: Log likelihood ratio of target to distractor, ``(trials, items)``.
         log_location_prior: Of the same shape, and −∞ for padding.
     """
-    return (local_llr + log_location_prior).logsumexp(-1)
+    return (local_llr + log_location_prior.to(local_llr)).logsumexp(-1)
 
 
 def several_targets(local_llr: Tensor, mask: Tensor, k: int) -> Tensor:

@@ -11,6 +11,8 @@ from ppcnet.observers.pooling import all_targets
 
 NO_EVIDENCE = -1e9
 """Stands for the maximum over no items. It is finite, so that two such maxima tie."""
+DEGREES = 10.0
+"""The unit of a variable that is in degrees."""
 
 
 class Rule(NamedTuple):
@@ -19,10 +21,12 @@ class Rule(NamedTuple):
     Attributes:
         free_criterion: Whether the variable is compared with a criterion that must be chosen.
             If not, a binary rule compares it with 0, and a location rule takes the largest.
+        unit: A large change in the variable, which scales the search for a criterion.
     """
 
     variable: Callable[[Evidence], Tensor]
     free_criterion: bool = True
+    unit: float = 1.0
 
 
 class Display(Protocol):

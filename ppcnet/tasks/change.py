@@ -78,7 +78,7 @@ class Change(TargetTask):
         """The likelihood of Δ is ``I₀`` of the length of x plus y turned back by Δ."""
 
         def log_likelihood(delta: float) -> Tensor:
-            return log_i0(CIRCLE.precision(x + CIRCLE.rotate(y, y.new_tensor(-delta))))
+            return log_i0(CIRCLE.precision(x + CIRCLE.shift(y, y.new_tensor(-delta))))
 
         unchanged = log_i0(CIRCLE.precision(x + y))
         if isinstance(self.change, PointMasses):

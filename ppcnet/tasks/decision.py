@@ -85,6 +85,14 @@ class DecisionTask(Task):
         return 1
 
     @property
+    def reliabilities(self) -> tuple[float, ...]:
+        return self.gains if self.noise is None else tuple(s**-2 for s in self.noise.sigmas)
+
+    @property
+    def display_names(self) -> list[str]:
+        return ["stimulus"] if self.displays == 1 else ["first", "second"]
+
+    @property
     def answer(self) -> tuple[str, tuple[int, ...]]:
         """The column that holds the true answer in a table, and the code of each alternative."""
         return "label", (0, 1)
@@ -137,9 +145,21 @@ class DecisionTask(Task):
         mask = torch.arange(max(self.set_sizes)) < set_size[:, None]
         label = choices.draw(choices.log_posterior(self.log_prior(mask)).exp(), rng)
         stimuli = self.stimuli(label, mask, rng).double()
-        levels = self.gains if self.noise is None else [sigma**-2 for sigma in self.noise.sigmas]
-        drawn = rng.choice(levels, (n, 1) if self.shared_reliability else mask.shape)
-        reliability = torch.from_numpy(drawn) * mask
+        if stimuli.shape[:2] != mask.shape:
+            raise InputError(
+                f"stimuli() gave shape {tuple(stimuli.shape)}, not {tuple(mask.shape)}"
+            )
+        return self.show(stimuli, label, self.draw_reliability(mask, rng), rng)
+
+    def draw_reliability(self, mask: Tensor, rng: Generator) -> Tensor:
+        drawn = rng.choice(
+            self.reliabilities, (len(mask), 1) if self.shared_reliability else mask.shape
+        )
+        return torch.from_numpy(drawn) * mask
+
+    def show(self, stimuli: Tensor, label: Tensor, reliability: Tensor, rng: Generator) -> Trials:
+        """Encode some displays. A reliability of 0 marks padding."""
+        mask = reliability > 0
         seen = reliability if self.displays == 1 else reliability[..., None].expand_as(stimuli)
         if self.noise is not None:
             evidence = self.noise.measure(self.space, stimuli, seen, mask, rng)
@@ -210,18 +230,24 @@ class DecisionTask(Task):
         log_q = output.log_softmax(-1).where(examples["mask"], 0.0)
         return -(examples["target"] * log_q).sum(-1).mean()
 
+    def guesses(self, mask: Tensor) -> Tensor:
+        """The probability of each alternative on a lapse, ``(trials, alternatives)``."""
+        possible = (mask if self.asks_location else mask.new_ones(len(mask), 2)).double()
+        return possible / possible.sum(-1, keepdim=True)
+
     def simulate(self, responder: str | Network, n: int, rng: Generator) -> Columns:
-        trials = self.sample(n, rng)
+        return self.respond(responder, self.sample(n, rng), rng)
+
+    def respond(self, responder: str | Network, trials: Trials, rng: Generator) -> Columns:
+        """The table of some trials, with a response to each."""
         mask = trials.evidence.mask
         if isinstance(responder, str):
             p = self.decide(responder, trials.evidence)
         else:
             p = choices.choose(responder(trials.counts, mask))
-        guess = mask / mask.sum(-1, keepdim=True) if self.asks_location else 0.5
-        response = choices.draw((1 - self.lapse) * p + self.lapse * guess, rng)
+        response = choices.draw(torch.lerp(p, self.guesses(mask), self.lapse), rng)
         views = trials.stimuli.view(*mask.shape, -1).unbind(-1)
-        names = ["stimulus"] if self.displays == 1 else ["first", "second"]
-        per_item = dict(zip(names, views, strict=True), reliability=trials.reliability)
+        per_item = dict(zip(self.display_names, views, strict=True), reliability=trials.reliability)
         truth, codes = self.answer[0], torch.tensor(self.answer[1])
         return {
             "set_size": trials.evidence.set_size,

@@ -8,7 +8,7 @@ from torch import Tensor
 from ppcnet.distributions import AnyDistribution, Gaussian, PointMasses, Uniform, VonMises
 from ppcnet.evidence import Evidence
 from ppcnet.noise import precision_of
-from ppcnet.observers.rules import Rule, max_difference
+from ppcnet.observers.rules import DEGREES, Rule, max_difference
 from ppcnet.spaces import CIRCLE, LINE
 from ppcnet.tasks.decision import DecisionTask
 
@@ -33,7 +33,7 @@ class Sameness(DecisionTask):
 
     @property
     def rules(self) -> dict[str, Rule]:
-        return {"max_difference": Rule(max_difference)}
+        return {"max_difference": Rule(max_difference, unit=DEGREES)}
 
     @property
     def _scatter(self) -> Gaussian | VonMises:

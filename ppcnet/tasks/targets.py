@@ -24,6 +24,7 @@ from ppcnet.tasks.decision import DecisionTask
 
 DETECTION_RULES = (rules.max_d, rules.max_x, rules.sum_d, rules.sum_x, rules.max_deviation)
 CATEGORY_RULES = (rules.signed_max, rules.max_d1, rules.max_d2, rules.max_d3)
+IN_DEGREES = (rules.max_x, rules.sum_x, rules.max_deviation, rules.signed_max, rules.item_x)
 
 
 class TargetTask(DecisionTask):
@@ -80,23 +81,26 @@ class TargetTask(DecisionTask):
 
     @property
     def rules(self) -> dict[str, Rule]:
+        def named(functions: tuple[Callable[..., Tensor], ...], free: bool) -> dict[str, Rule]:
+            return {
+                f.__name__: Rule(partial(f, self), free, rules.DEGREES if f in IN_DEGREES else 1.0)
+                for f in functions
+            }
+
         match self.question:
             case "detect":
-                return {f.__name__: Rule(partial(f, self)) for f in DETECTION_RULES}
+                return named(DETECTION_RULES, free=True)
             case "2afc":
                 return {
-                    f.__name__: Rule(partial(_second_less_first, partial(f, self)), False)
-                    for f in DETECTION_RULES
+                    name: rule._replace(variable=partial(_second_less_first, rule.variable))
+                    for name, rule in named(DETECTION_RULES, free=False).items()
                 }
             case "localize":
-                return {
-                    "max_d": Rule(partial(rules.item_d, self), False),
-                    "max_x": Rule(partial(rules.item_x, self), False),
-                    "random_pick": Rule(partial(rules.item_d, self)),
-                }
+                d, x = named((rules.item_d, rules.item_x), free=False).values()
+                return {"max_d": d, "max_x": x, "random_pick": d._replace(free_criterion=True)}
             case "categorize":
-                named = {f.__name__: Rule(partial(f, self), False) for f in CATEGORY_RULES}
-                return named | {"max_x": named["signed_max"]}
+                signed = named(CATEGORY_RULES, free=False)
+                return signed | {"max_x": signed["signed_max"]}
 
     def check(self) -> None:
         if self.targets != 1 and (self.asks_location or self.location_prior):

@@ -80,7 +80,7 @@ def test_no_other_criterion_is_more_accurate(rule):
     ("config", "rule", "x", "expected"),
     [
         ("search-fixed", "max_x", [1, 7, -9, 50], 7),
-        ("search", "max_x", [60, -30, 80, 0], 0.5),
+        ("search", "max_x", [60, -30, 80, 0], -30),
         ("oddity", "max_deviation", [85, -85, 90, 0], 5),
         ("categorization", "signed_max", [1, 7, -9, 50], -2),
         ("categorization", "max_d3", [1, 7, -9, -50], 1),

@@ -1,0 +1,23 @@
+"""The confusion matrix of model recovery."""
+
+import numpy as np
+import pandas as pd
+
+from ppcnet.analysis.figures.canvas import Sheet, name_ticks, panels
+
+
+def confusion(shares: pd.DataFrame, margins: pd.DataFrame) -> Sheet:
+    """A design tells the models apart if the left diagonal is full and the numbers on the right
+    are well above 10. A rival that comes within a few units would fit real subjects as well."""
+    sheet, (axes,) = panels(2, size=1.8 + 0.4 * len(shares))
+    shown = (("best by AIC (%)", 100 * shares, 100), ("AIC above the true model", margins, 30))
+    for ax, (title, table, top) in zip(axes, shown, strict=True):
+        ax.imshow(table, cmap="Blues", vmin=0, vmax=top, aspect="auto")
+        for (row, column), value in np.ndenumerate(table.to_numpy()):
+            colour = "white" if value > top / 2 else "black"
+            ax.text(column, row, round(value), ha="center", va="center", color=colour)
+        name_ticks(ax, list(table.columns))
+        ax.set(title=title, xlabel="fitted")
+    axes[0].set_yticks(range(len(shares)), shares.index)
+    axes[0].set_ylabel("simulated")
+    return sheet

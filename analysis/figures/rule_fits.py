@@ -1,0 +1,156 @@
+"""Fitted decision rules, laid over the data as in Ma et al. 2015."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from ppcnet.analysis.auc import auc_by_external_noise
+from ppcnet.analysis.figures.canvas import COLOURS, Plate, Sheet, draw, name_ticks, panels, points
+from ppcnet.analysis.fitting.designs import as_shown
+from ppcnet.analysis.fitting.family import Fit
+from ppcnet.distributions import Gaussian
+from ppcnet.noise import MeasurementNoise
+from ppcnet.tasks import DecisionTask, Search
+
+BINS = 9
+
+
+def plates(task: DecisionTask, subjects: list[list[Fit]]) -> Iterator[tuple[str, Plate]]:
+    """The figures of a report, from the fits of each subject in one order of models."""
+    tables = {
+        fits[0].model: pd.concat(
+            [t.assign(subject=fit.subject.title) for fit in fits for t in fit.predicted],
+            ignore_index=True,
+        )
+        for fits in zip(*subjects, strict=True)
+    }
+    if len(tables) > 1:
+        yield "model_comparison", draw(model_comparison, subjects)
+    yield "curves", draw(curves, task, tables)
+    if "distractor (°)" in next(iter(tables.values())):
+        yield "surface", draw(surface, tables)
+    if (
+        isinstance(task, Search)
+        and task.question == "detect"
+        and isinstance(task.distractor, Gaussian)
+    ):
+        yield "auc", draw(auc, task, subjects)
+
+
+def model_comparison(subjects: list[list[Fit]]) -> Sheet:
+    """Log marginal likelihood of the first model less each other. Bars above 3 to 5 are strong
+    evidence for the first, and the last group is the mean with its SEM."""
+    sheet, ((ax,),) = panels(1, size=3)
+    sheet.set_figwidth(3.5 + 0.35 * min(len(subjects), 24))
+    scores = pd.DataFrame(
+        [{f.model: f.row["log_marginal_likelihood"] for f in fits} for fits in subjects]
+    )
+    first, *others = scores
+    width, x = 0.8 / len(others), np.arange(len(subjects) + 1)
+    for m, name in enumerate(others):
+        lead = scores[first] - scores[name]
+        errors = [np.nan] * len(lead) + [lead.sem()]
+        ax.bar(x - 0.4 + (m + 0.5) * width, [*lead, lead.mean()], width, yerr=errors, label=name)
+    ax.axhline(0, color="0.4", linewidth=0.8)
+    name_ticks(ax, [fits[0].subject.title for fits in subjects] + ["mean"])
+    ax.set(xlabel="subject", ylabel=f"lead of {first}")
+    sheet.legend(loc="outside right upper", title="over")
+    return sheet
+
+
+def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Sheet:
+    """Data (dots) and fits (shaded), as mean ± SEM over subjects, or over trials for one subject
+    (Ma et al. 2015, Figs. 3 to 5). A model that describes the data passes through every dot."""
+    first = next(iter(tables.values()))
+    varying = [
+        name
+        for name in first.columns.drop(["answer", "observed", "predicted", "subject"])
+        if first[name].nunique() > 1
+    ]
+    varying = varying or ["set size"]
+    sheet, axes = panels(len(tables), len(varying), size=2.4, sharex="row", sharey="row")
+    truth, codes = task.answer
+    for row, feature in zip(axes, varying, strict=True):
+        together = task.asks_location or feature in ("target (°)", "distractor (°)", "change (°)")
+        for ax, table in zip(row, tables.values(), strict=True):
+            table = table.assign(x=_binned(table[feature]))
+            for (answer, rows), colour in zip(
+                table.groupby(table["answer"] * (not together)), COLOURS, strict=False
+            ):
+                label = None if together else f"{truth} = {codes[answer]}"
+                points(ax, _mean(rows, "observed"), color=colour, label=label)
+                fitted = _mean(rows, "predicted")
+                ax.plot(fitted["x"], fitted["y"], color=colour, linewidth=0.6)
+                low, high = fitted["y"] - fitted["se"], fitted["y"] + fitted["se"]
+                ax.fill_between(fitted["x"], low, high, color=colour, alpha=0.3, linewidth=0)
+            ax.set_xlabel(feature)
+            if "°" not in feature:
+                ax.locator_params(axis="x", integer=True)
+        row[0].set_ylabel(
+            "fraction correct" if task.asks_location else f"fraction of responses {codes[1]}"
+        )
+        if not together:
+            row[0].legend()
+    for ax, name in zip(axes[0], tables, strict=True):
+        ax.set_title(name)
+    return sheet
+
+
+def surface(tables: dict[str, pd.DataFrame]) -> Sheet:
+    """Clockwise responses over the quantiles of target and distractor (Fig. 4C and D). The signed
+    max follows whichever is more tilted; the optimal rule tells the two apart."""
+    shown = {"data": (next(iter(tables.values())), "observed")}
+    shown |= {name: (table, "predicted") for name, table in tables.items()}
+    sheet, axes = panels(len(shown), size=2.5)
+    for ax, (name, (table, column)) in zip(axes[0], shown.items(), strict=True):
+        cells = [_binned(table[key]) for key in ("distractor (°)", "target (°)")]
+        grid = table.groupby(cells)[column].mean().unstack()
+        mesh = ax.pcolormesh(grid.to_numpy(), cmap="RdBu_r", vmin=0, vmax=1)
+        for axis, values in ((ax.xaxis, grid.columns), (ax.yaxis, grid.index)):
+            axis.set_ticks(
+                np.arange(len(values))[::2] + 0.5, [f"{round(v) + 0:d}" for v in values[::2]]
+            )
+        ax.set(title=name, xlabel="target (°)")
+    axes[0, 0].set_ylabel("distractor (°)")
+    sheet.colorbar(mesh, ax=axes[0], label="fraction clockwise")
+    return sheet
+
+
+def auc(task: Search, subjects: list[list[Fit]]) -> Sheet:
+    """Area under the ROC curve that each rule predicts at its median fitted noise, before lapses
+    and decision noise (Fig. 1C). Dots are subjects: Φ(d′/√2) from hits and false alarms."""
+    assert isinstance(task.distractor, Gaussian)
+    sheet, ((ax,),) = panels(1, size=3.2)
+    for fits in zip(*subjects, strict=True):
+        typical = pd.DataFrame([fit.values for fit in fits]).median()
+        sigmas = tuple(typical.filter(like="sigma"))
+        noise = MeasurementNoise(
+            sigmas=sigmas, alpha=typical.get("alpha", 0), tau=typical.get("tau", 0)
+        )
+        shown, rule = as_shown(task, fits[0].subject.used), fits[0].model.partition(":")[0]
+        spreads = task.distractor.sd * np.geomspace(1 / 16, 4, 9)
+        table = auc_by_external_noise(shown, rule, noise, spreads)
+        ax.plot(table["auc"], label=fits[0].model)
+    for fits in subjects:
+        rates = pd.concat(fits[0].predicted).groupby("answer")["observed"].mean().clip(0.001, 0.999)
+        ax.plot(task.distractor.sd, ndtr(np.ptp(ndtri(rates.to_numpy())) / np.sqrt(2)), "ko")
+    ax.set(xscale="log", xlabel="external noise (°)", ylabel="area under ROC")
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.legend()
+    return sheet
+
+
+def _binned(values: pd.Series) -> pd.Series:
+    """The values themselves if they are few, or else the mean of each one's quantile."""
+    if values.nunique() <= BINS:
+        return values
+    bins = pd.qcut(values.where(values != 0), BINS, labels=False, duplicates="drop")
+    return values.groupby(bins).transform("mean").mask(values == 0, 0)
+
+
+def _mean(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    if rows["subject"].nunique() > 1:
+        rows = rows.groupby(["subject", "x"], as_index=False)[column].mean()
+    return rows.groupby("x")[column].agg(y="mean", se="sem").reset_index()

@@ -1,0 +1,116 @@
+"""Fitting the decision rules of Ma et al. 2015: their tables, checks and predictions."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.random import Generator
+from scipy.special import expit, logit
+
+from ppcnet.analysis.data import displays
+from ppcnet.analysis.data.cells import Cells
+from ppcnet.analysis.fitting.anchored_search import AnchoredSearch
+from ppcnet.analysis.fitting.designs import as_shown, design_fault, features
+from ppcnet.analysis.fitting.family import Family
+from ppcnet.analysis.fitting.parameters import Likelihood, Values
+from ppcnet.analysis.fitting.rule_likelihood import Model, RuleLikelihood
+from ppcnet.analysis.fitting.search import Peak, Surface
+from ppcnet.errors import InputError
+from ppcnet.spec import unknown
+from ppcnet.tasks import DecisionTask
+
+PRECISIONS = ("equal", "variable")
+WORDS = {
+    (0, 1): {"no": 0, "yes": 1, "absent": 0, "present": 1},
+    (-1, 1): {"ccw": 0, "cw": 1, "left": 0, "right": 1},
+}
+
+
+class RuleFamily(Family):
+    """A model is a rule, as in ``max_d``, and perhaps a precision, as in ``max_d:variable``."""
+
+    task: DecisionTask
+    columns = displays.COLUMNS
+    brief_fits = 1
+
+    def checked(self, names: list[str]) -> list[str]:
+        rules = ["optimal", *self.task.rules]
+        if self.task.asks_location and (self.options.decision_noise or self.options.free_criterion):
+            raise InputError("fit.decision_noise and fit.free_criterion need a two-way answer")
+        models = []
+        for name in names or self.task.observer_names:
+            rule, _, precision = name.partition(":")
+            if rule not in rules:
+                raise InputError(unknown("model", rule, rules))
+            if precision and precision not in PRECISIONS:
+                raise InputError(unknown("precision", precision, PRECISIONS))
+            both = self.options.precision == "both" and not precision
+            models += [f"{rule}:{kind}" for kind in PRECISIONS] if both else [name]
+        return models
+
+    def model(self, name: str) -> Model:
+        rule, _, precision = name.partition(":")
+        task, free = self.task, self.options.free_criterion
+        if free is None:
+            own = rule != "optimal" and task.rules[rule].free_criterion
+            free = own or task.answer[1] == (0, 1)
+        variable = (precision or self.options.precision) == "variable"
+        return Model(rule, variable, free, self.options.decision_noise)
+
+    def parse(self, cells: Cells) -> pd.DataFrame:
+        trials = displays.parse(self.task, cells)
+        if self.task.asks_location:
+            response = cells.numbers("response", optional=True) - 1
+            possible = (response % 1 == 0) & (response >= 0) & (response < trials["set_size"])
+            cells.refuse("response", response.notna() & ~possible, "a location from 1 to set_size")
+        else:
+            codes = self.task.answer[1]
+            meanings = {str(code): i for i, code in enumerate(codes)} | WORDS.get(codes, {})
+            response = cells.codes("response", meanings, optional=True)
+        return trials.assign(
+            response=response, left_out=np.where(response.isna(), "no response", "")
+        )
+
+    def fault(self, trials: pd.DataFrame) -> str | None:
+        trials = trials.dropna(subset="response")
+        if len(trials) < 10:
+            return None
+        names = displays.levels(trials)[0]
+        if len(names) > max(len(trials) / 10, 4):
+            return f"reliability has {len(names)} levels, too many for {len(trials)} trials"
+        shown = as_shown(self.task, trials)
+        if self.options.check_design and (fault := design_fault(shown, trials)):
+            return fault
+        if trials["response"].nunique() == 1 and not self.task.asks_location:
+            return "every response is the same"
+        right = (trials["response"] == features(self.task, trials)["answer"]).mean()
+        if not self.task.asks_location and right < 0.5 - 1.5 / len(trials) ** 0.5:
+            return f"only {right:.0%} of the responses are right: are they coded backwards?"
+        return None
+
+    def likelihood(self, model: str, trials: pd.DataFrame, seed: int) -> Likelihood:
+        return RuleLikelihood(self.task, self.model(model), trials, seed)
+
+    def maximize(self, surface: Surface, rng: Generator) -> tuple[Peak, dict[str, Any]]:
+        peak, se = AnchoredSearch(surface).run(self.options.error)
+        return peak, {"log_likelihood_se": se}
+
+    def derived(self, model: str, values: Values) -> Values:
+        """For the optimal rule, a criterion is a belief about the prior."""
+        if self.model(model).rule != "optimal" or "criterion" not in values:
+            return {}
+        return {"prior": float(expit(logit(self.task.prior) - values["criterion"]))}
+
+    def predict(
+        self, model: str, part: Likelihood, trials: pd.DataFrame, values: Values
+    ) -> pd.DataFrame:
+        """For each trial, its features, and how often the second answer or the right location is given."""
+        assert isinstance(part, RuleLikelihood)
+        trials = trials.dropna(subset="response")
+        table = features(self.task, trials)
+        event = table["answer"] if self.task.asks_location else 0 * table["answer"] + 1
+        p = part.probabilities(values).gather(1, torch.tensor(event.to_numpy())[:, None])[:, 0]
+        return table.assign(
+            observed=(trials["response"] == event).astype(float), predicted=p.numpy()
+        )

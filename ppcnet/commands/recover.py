@@ -1,0 +1,65 @@
+"""``ppcnet recover``."""
+
+from collections.abc import Sequence
+from os import PathLike
+
+import pandas as pd
+
+from ppcnet.analysis.fitting.recovery import OUTPUTS, Recovery
+from ppcnet.analysis.fitting.rules import RuleFamily
+from ppcnet.commands.fit import family_of, fit
+from ppcnet.commands.simulate import simulate
+from ppcnet.errors import InputError
+from ppcnet.experiment.reading import Overrides, Source, read_config
+from ppcnet.experiment.schema import Experiment
+from ppcnet.files import fresh_output
+from ppcnet.noise import MeasurementNoise
+
+
+def recover(
+    config: Source,
+    overrides: Overrides = (),
+    *,
+    subjects: int = 5,
+    trials: int = 1000,
+    models: str | Sequence[str] = (),
+    out: str | PathLike[str] | None = None,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> Recovery:
+    """Simulate subjects from each model, fit every model to each, and count who wins.
+
+    The config is the design. Its ``task.noise`` gives the subjects' noise; without it, each gain
+    stands for measurements of the same Fisher information.
+    """
+    experiment = read_config(config, overrides)
+    family, _ = family_of(experiment)
+    if not isinstance(family, RuleFamily):
+        raise InputError("recover takes a decision task, such as search")
+    names = family.models(models)
+    if subjects < 1 or len(names) < 2:
+        raise InputError("recovery needs at least one subject and two models")
+    with fresh_output(out, OUTPUTS) as folder:
+        made_by = {f"{name} {i + 1}": name for name in names for i in range(subjects)}
+        tables = [
+            _simulated(experiment, family, name, seed, trials).assign(subject=subject)
+            for seed, (subject, name) in enumerate(made_by.items(), experiment.seed * len(made_by))
+        ]
+        data = pd.concat(tables, ignore_index=True)
+        fits = fit(experiment, data, models=names, jobs=jobs, progress=progress).table
+        recovery = Recovery(experiment, fits.assign(simulated=fits["subject"].map(made_by)))
+        if folder:
+            recovery.write(folder)
+    return recovery
+
+
+def _simulated(
+    experiment: Experiment, family: RuleFamily, name: str, seed: int, n: int
+) -> pd.DataFrame:
+    task, model = family.task, family.model(name)
+    sigmas = tuple((gain * task.population.information_per_gain) ** -0.5 for gain in task.gains)
+    noise = task.noise or MeasurementNoise(sigmas=sigmas)
+    # Unless the design says otherwise, the least reliable level gets a gamma of shape 2.
+    tau = (noise.tau or max(noise.sigmas) ** -2 / 2) if model.variable_precision else 0.0
+    changes = {"seed": seed, "task.noise": noise.model_dump() | {"tau": tau}}
+    return pd.DataFrame(simulate(experiment, changes, trials=n, observer=model.rule))

@@ -1,0 +1,149 @@
+"""Files as people save them."""
+
+import hashlib
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ppcnet
+from ppcnet import InputError
+from ppcnet.analysis.data import luu2018, sources
+from ppcnet.analysis.fitting.estimates import EstimateFamily
+from ppcnet.analysis.fitting.subjects import gather
+from ppcnet.errors import PpcnetError
+
+ROWS = [
+    f"NA,{theta},0.5,{'cw' if theta > 0 else 'ccw'},{theta * 1.25}" for theta in range(-11, 12, 2)
+]
+CLEAN = "\n".join(["subject,stimulus,noise,choice,estimate", *ROWS, ""])
+AUTHORS = "% a note\r\r\n\r\r\nExperiment: 3,    Subject: 6 \r\r\n -21 0 170.0 0 10.5 12 -1\r\r\n"
+
+
+def trials_of(path, *overrides):
+    experiment = ppcnet.read_config("self-consistent", overrides)
+    (subject,) = gather(EstimateFamily(experiment.task, experiment.fit), [path])
+    return subject.trials
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_text(text, *overrides):
+        (tmp_path / "trials.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return trials_of(tmp_path / "trials.csv", *overrides)
+
+    return from_text
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.upper().replace(",", " , "),
+        CLEAN.replace("\n", "\n,,,,\n\n"),
+        "Pilot study, March; subject A\n\n" + CLEAN,
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("ccw", "-1.0").replace("cw", "+1"),
+        CLEAN.replace("-", "−"),
+        CLEAN.replace(ROWS[3], CLEAN.splitlines()[0] + "\n" + ROWS[3]),
+        "\n".join(
+            ",".join(f'"{c.replace(".", ",")}"' for c in row.split(",")) for row in CLEAN.split()
+        ),
+    ],
+)
+def test_same_trials_as_the_clean_file(read, saved):
+    clean = read(CLEAN)
+    assert clean["estimate"][0] == -13.75
+    assert clean["subject"][0] == "NA"
+    pd.testing.assert_frame_equal(read(saved), clean)
+
+
+def test_workbook_data_frame_and_renamed_columns(read, tmp_path):
+    clean, frame = read(CLEAN), pd.read_csv(tmp_path / "trials.csv", keep_default_na=False)
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame(["about this study"]).to_excel(book, sheet_name="notes")
+        frame.to_excel(book, sheet_name="trials", startrow=3, startcol=1, index=False)
+    pd.testing.assert_frame_equal(trials_of(tmp_path / "book.xlsx"), clean)
+    pd.testing.assert_frame_equal(trials_of(frame.set_axis([0] * len(frame))), clean)
+    pd.testing.assert_frame_equal(
+        read(CLEAN.replace("stimulus", "Tilt (deg)"), "fit.columns.stimulus=tilt (deg)"), clean
+    )
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        (
+            CLEAN.replace("cw,1.25", "maybe,1.25"),
+            'trials.csv, line 8: choice is "maybe"; expected cw, ccw, 1 or -1',
+        ),
+        ("title\n\n" + CLEAN.replace("13.75", "x", 1), 'line 4: estimate is "-x"'),
+        (CLEAN.replace("-13.75", "inf"), "line 2: estimate"),
+        (CLEAN.replace("NA,-9", "NA,"), "line 3: stimulus is empty"),
+        (CLEAN.replace("noise", "contrast"), 'no column "noise" among subject, stimulus, contrast'),
+        (CLEAN.replace("noise", "Stimulus"), 'two columns are named "stimulus"'),
+        (CLEAN.replace(".", ","), "line 2: the header has 5 cells and this row 7"),
+        (CLEAN + "exported on Monday", "line 14"),
+        (CLEAN.replace(",", ";").replace(".", ",").replace("-13,75", "1.375"), "one decimal mark"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("\n".join(ROWS), "no header row"),
+        ("", "no header row"),
+        (CLEAN.splitlines()[0], "no trials"),
+    ],
+)
+def test_faults_are_named(read, saved, message):
+    with pytest.raises(InputError, match=message):
+        read(saved)
+
+
+def test_the_authors_format():
+    row = luu2018.parse(AUTHORS, "file").text.loc[4]
+    assert (row["subject"], row["choice"], row["category_given"]) == ("6", "-1", "1")
+    assert (row["estimate"], row["cue_missed"]) == ("-20.5", "1")
+
+
+@given(
+    place=st.integers(0, len(AUTHORS)),
+    cut=st.integers(0, 6),
+    junk=st.text("0 -.%e\n\r:,x\0", max_size=5),
+)
+def test_a_damaged_authors_file_is_read_or_refused(place, cut, junk):
+    try:
+        outcome = luu2018.parse(AUTHORS[:place] + junk + AUTHORS[place + cut :], "file").source
+    except InputError as error:
+        outcome = str(error)
+    assert outcome.startswith("file")
+
+
+def test_download_is_checked_and_made_once(tmp_path, monkeypatch):
+    (tmp_path / "Data.txt").write_bytes(AUTHORS.encode())
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    monkeypatch.setenv("PPCNET_DATA", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(sources, "URLS", {"luu2018": f"http://127.0.0.1:{server.server_port}/"})
+    checksum = f"sha256:{hashlib.sha256(AUTHORS.encode()).hexdigest()}"
+    try:
+        monkeypatch.setattr(sources, "CHECKSUMS", {"luu2018/Data.txt": "sha256:00"})
+        with pytest.raises(PpcnetError, match="checksum is wrong"):
+            sources.fetch("luu2018")
+        assert not list(tmp_path.glob("cache/luu2018/*"))
+        monkeypatch.setattr(sources, "CHECKSUMS", {"luu2018/Data.txt": checksum})
+        (path,) = sources.fetch("luu2018")
+    finally:
+        server.shutdown()
+        server.server_close()
+    assert sources.fetch("luu2018") == [path]
+    path.write_text("edited")
+    with pytest.raises(InputError, match="not the published file"):
+        sources.fetch("luu2018")
+    path.unlink()
+    with pytest.raises(PpcnetError, match="could not download"):
+        sources.fetch("luu2018")
