@@ -61,6 +61,7 @@ fit = partial(
 fits = fit()
 whole, trials = seconds(fit, repeats=5), fits.fits[0].subject.used
 print(f"A whole fit of one subject: {whole:.2f} s (target 2)")
+print(f"Its log likelihood: {fits.table['log_likelihood'][0]:.2f}")
 
 family, _ = family_of(fits.config)
 for copies in (1, 10, 100):
@@ -76,7 +77,5 @@ print(f"All 36 fits with their report: {time:.0f} s (target 60)")
 
 found = []
 baseline = seconds(lambda: found.append(minimize(grid_cost, AUTHORS, (trials,), "Nelder-Mead")))
-print(
-    f"Grid: {-found[0].fun:.2f} in {found[0].nfev} evaluations; ours: {fits.table['log_likelihood'][0]:.2f}"
-)
+print(f"Grid: {-found[0].fun:.2f} in {found[0].nfev} evaluations")
 require_ratio(baseline, whole, 100)

@@ -1,6 +1,6 @@
 """The model comparisons of Ma et al. 2015 on human trials, timed through the command line.
 
-PPCNET_DATA must hold mazyar2013/trials.csv and yoo2021/trials.csv; docs/results.md has their sources.
+PPCNET_DATA must hold mazyar2013/trials.csv and yoo2021/trials.csv; see docs/results.md.
 """
 
 import argparse
@@ -41,8 +41,8 @@ for name in options.names:
     )
     for criterion in ("log_likelihood", "log_marginal_likelihood"):
         scores = fits.pivot(index="subject", columns="model", values=criterion)
-        for rule, lead in scores.rsub(scores["optimal"], axis=0).drop(columns="optimal").items():
+        for rule, d in scores.rsub(scores["optimal"], axis=0).drop(columns="optimal").items():
             print(
-                f"  {criterion}, optimal less {rule}: {lead.mean():.1f} ± {lead.sem():.1f}",
+                f"  {criterion}, over {rule}: {d.mean():.1f} ± {d.sem():.1f}",
                 flush=True,
             )

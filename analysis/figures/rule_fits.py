@@ -133,8 +133,8 @@ def auc(task: Search, subjects: list[list[Fit]]) -> Sheet:
         spreads = task.distractor.sd * np.geomspace(1 / 16, 4, 9)
         table = auc_by_external_noise(shown, rule, noise, spreads)
         ax.plot(table["auc"], label=fits[0].model)
-    for fits in subjects:
-        rates = pd.concat(fits[0].predicted).groupby("answer")["observed"].mean().clip(0.001, 0.999)
+    for first, *_ in subjects:
+        rates = pd.concat(first.predicted).groupby("answer")["observed"].mean().clip(0.001, 0.999)
         ax.plot(task.distractor.sd, ndtr(np.ptp(ndtri(rates.to_numpy())) / np.sqrt(2)), "ko")
     ax.set(xscale="log", xlabel="external noise (°)", ylabel="area under ROC")
     ax.xaxis.set_major_formatter("{x:g}")

@@ -57,7 +57,7 @@ class Fits:
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
-        """The mean of those differences over subjects, its SEM, and how often each model is best."""
+        """Those differences as mean and SEM over subjects, and how often each model is best."""
         pooled = [fit.subject.name == COMBINED and len(self._subjects) > 1 for fit in self.fits]
         own = self.differences[[not is_pool for is_pool in pooled]]
         models = own.groupby("model", sort=False)

@@ -21,7 +21,7 @@ from ppcnet.spec import unknown
 from ppcnet.tasks import DecisionTask
 
 PRECISIONS = ("equal", "variable")
-WORDS = {
+WORDS: dict[tuple[int, ...], dict[str, int]] = {
     (0, 1): {"no": 0, "yes": 1, "absent": 0, "present": 1},
     (-1, 1): {"ccw": 0, "cw": 1, "left": 0, "right": 1},
 }
@@ -105,7 +105,7 @@ class RuleFamily(Family):
     def predict(
         self, model: str, part: Likelihood, trials: pd.DataFrame, values: Values
     ) -> pd.DataFrame:
-        """For each trial, its features, and how often the second answer or the right location is given."""
+        """Each trial's features, and the chance of the second answer or of the right location."""
         assert isinstance(part, RuleLikelihood)
         trials = trials.dropna(subset="response")
         table = features(self.task, trials)

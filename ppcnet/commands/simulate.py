@@ -59,6 +59,7 @@ def simulate(
         experiment = read_config(source, overrides)
         responder = observer or experiment.task.observer_names[0]
     task, rng = experiment.task, stream(experiment.seed, "simulate")
+    drawn: Iterator[Columns]
     if stimuli is None:
         drawn = (task.simulate(responder, n, rng) for n in task.chunks(trials or 0))
     else:

@@ -135,7 +135,7 @@ class SelfConsistent(Task):
         return conditioned.choice_log_odds(trials.sensory, self.prior)
 
     def estimate(self, observer: str, trials: Trials, choice: Tensor | int) -> Tensor:
-        """What a named observer estimates after some choices, in degrees from ``trials.boundary``."""
+        """What a named observer estimates after some choices, measured from ``trials.boundary``."""
         rule = self._rule(observer)
         return conditioned.estimate(rule, trials.remembered, choice, self.sigma_memory, self.prior)
 
