@@ -36,9 +36,8 @@ for name in options.names:
         "fit", *COMPARISONS[name], f"seed={options.seed}", "--out", options.out / name
     )
     fits = pd.read_csv(options.out / name / "fits.csv")
-    print(
-        f"{name}: {len(fits)} fits in {time:.0f} s, error at most {fits['log_likelihood_se'].max():.2f}"
-    )
+    error, settled = fits["log_likelihood_se"].max(), fits["converged"].sum()
+    print(f"{name}: {len(fits)} fits in {time:.0f} s, {settled} converged, error ≤ {error:.2f}")
     for criterion in ("log_likelihood", "log_marginal_likelihood"):
         scores = fits.pivot(index="subject", columns="model", values=criterion)
         for rule, d in scores.rsub(scores["optimal"], axis=0).drop(columns="optimal").items():

@@ -1,6 +1,7 @@
 """Climbing a simulated likelihood: a trust region about a moving anchor."""
 
 import math
+from heapq import nlargest
 from operator import itemgetter
 
 import numpy as np
@@ -28,27 +29,30 @@ class AnchoredSearch:
             (p, names) for p, names in surface.likelihood.parts if isinstance(p, RuleLikelihood)
         ]
         self.reach = np.array([REACH.get(p.names[1], 0.6) for p in surface.free])
+        self.only_lapse = np.where(np.isinf(self.reach), np.inf, 0)  # it needs no simulation
+        self.criteria = np.array([p.names[1] == "criterion" for p in surface.free], dtype=bool)
 
     def run(self, error: float) -> tuple[Peak, float]:
         """The peak, with its height simulated afresh, and the standard error of that."""
         varies = any(p.names[1] == "tau" for p in self.surface.free)
         ends = []
         for shape in FIRST_SHAPES[: 1 + varies]:
-            _, start = max((self._guess(sigma, shape) for sigma in FIRST_SIGMAS), key=itemgetter(0))
-            ends.append(self._stage(self.surface.position(start), *ROUGH)[0])
-        best = max(ends, key=lambda end: self._anchor(end, FINE[0]))
+            guesses = [self._guess(sigma, shape) for sigma in FIRST_SIGMAS]
+            for _, start in nlargest(2, guesses, key=itemgetter(0)):
+                ends.append(self._stage(self.surface.position(start), *ROUGH)[0])
+        best = max(ends, key=lambda end: self._anchor(end, 2 * ROUGH[0]))
         position, converged = self._stage(best, *FINE)
         values, share = self.surface.values(position), error / math.sqrt(len(self.parts))
         se = math.hypot(*(part.settle(local(values, names), share) for part, names in self.parts))
-        only_lapse = np.where(np.isinf(self.reach), np.inf, 0)  # which is exact at the anchor
-        return self._climb(position, only_lapse)._replace(converged=converged), se
+        return self._climb(position, self.only_lapse)._replace(converged=converged), se
 
     def _guess(self, sigma: float, shape: float) -> tuple[float, Values]:
         values: Values = {}
         for part, names in self.parts:
             own = part.guess_at(sigma, shape, local(values | self.surface.fixed, names), SCAN_DRAWS)
             values |= {names[name]: value for name, value in own.items()}
-        return self.surface.likelihood.total(values), values
+        peak = self._climb(self.surface.position(values), self.only_lapse)
+        return peak.log_likelihood, self.surface.values(peak.position)
 
     def _stage(self, position: Array, draws: int, steps: int, enough: float) -> tuple[Array, bool]:
         height, scale = self._anchor(position, draws), 1.0
@@ -56,7 +60,9 @@ class AnchoredSearch:
         for _ in range(steps):
             for part, names in self.parts:
                 part.linearize(local(free, names))
-            proposals = [self._climb(position, self.reach * scale / 3**k) for k in range(3)]
+            # A criterion on log odds grows with precision, so a large one needs large steps.
+            reach = scale * self.reach * np.maximum(1, self.criteria * abs(position))
+            proposals = [self._climb(position, reach / 3**k) for k in range(3)]
             if proposals[0].log_likelihood - height < enough:
                 return proposals[0].position, True
             for k, proposal in enumerate(proposals):

@@ -71,7 +71,7 @@ def _mismatch(task: DecisionTask, trials: pd.DataFrame) -> str | None:
     if isinstance(task, Search) and not task.external_noise and task.displays == 1:
         kinds = pd.DataFrame(stimuli.where(mask, torch.nan).numpy()).round(2).nunique(axis=1)
         if task.homogeneous and (kinds > 2).any():
-            return f"{(kinds > 2).sum()} displays have unequal distractors, but task.homogeneous is true"
+            return f"some displays have unequal distractors, but task.homogeneous is true"
         several = (mask.sum(-1) > 2).numpy()
         varied = task.distractor.kind not in ("fixed", "discrete") and task.targets == 1
         if varied and not task.homogeneous and (kinds[several] <= 2).sum() > 5 + several.sum() / 5:

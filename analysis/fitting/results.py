@@ -62,7 +62,7 @@ class Fits:
         own = self.differences[[not is_pool for is_pool in pooled]]
         models = own.groupby("model", sort=False)
         winners = own["aic"].groupby("subject").idxmax().str[1].value_counts()
-        table = models.mean().join(models.sem(), rsuffix="_se")
+        table = models.mean().join(models.sem().add_suffix("_se"))
         return table.assign(best_by_aic=winners.reindex(table.index, fill_value=0))
 
     @property

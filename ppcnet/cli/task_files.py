@@ -15,4 +15,5 @@ def import_task_file(path: Path | None) -> Path | None:
             raise InputError(f"{path}: no such Python file")
         sys.modules[spec.name] = module = module_from_spec(spec)
         spec.loader.exec_module(module)
+        del sys.modules[spec.name]  # other processes cannot import it, so its classes go by value
     return path

@@ -43,7 +43,7 @@ def fit(data, *overrides, models="self-consistent", **options):
     ],
 )
 def test_parameters_are_recovered(variant, more):
-    row = fit(subject(*variant, trials=6000), "fit.starts=1").table.iloc[0]
+    row = fit(subject(*variant, trials=12_000), "fit.starts=1").table.iloc[0]
     assert row["converged"]
     assert row[list(TRUTH | more)].to_dict() == pytest.approx(TRUTH | more, rel=0.17)
 
