@@ -124,7 +124,7 @@ class Result:
 
     def write(self, folder: Path) -> None:
         """Write the figures, the report, and last of all ``metrics.json``."""
-        title = f"{self.config.task.kind}: network against observers"
+        title = f"{self.config.task.title}: network against observers"
         write_report(folder, [self.section(title)])
         write_atomically(folder / "metrics.json", json.dumps(self.metrics, indent=2).encode())
         self.folder = folder

@@ -89,7 +89,7 @@ def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Sheet:
             if "°" not in feature:
                 ax.locator_params(axis="x", integer=True)
         row[0].set_ylabel(
-            "fraction correct" if task.asks_location else f"fraction of responses {codes[1]}"
+            "fraction correct" if task.asks_location else f"fraction with response = {codes[1]}"
         )
         if not together:
             row[0].legend()

@@ -60,7 +60,7 @@ class Recovery:
         write_atomically(folder / "confusion.csv", self.confusion.to_csv().encode())
         subjects = len(self._aic) // len(self._aic.columns)
         lead = f"{subjects} simulated subjects for each model. The table says which fitted best."
-        title, plates = f"{self.config.task.kind}: model recovery", {"confusion": self._plate}
+        title, plates = f"{self.config.task.title}: model recovery", {"confusion": self._plate}
         write_report(folder, [Section(title, [lead], self.readable, plates, config(self.config))])
 
     def __repr__(self) -> str:

@@ -103,8 +103,8 @@ class Fits:
         for column, words in (("at_bound", "At a bound"), ("not_identified", "Not identified")):
             flagged = table[column].str.split().explode().value_counts()
             if len(flagged):
-                listed = ", ".join(f"{name} ({k} of {n} fits)" for name, k in flagged.items())
-                notes.append(f"{words}: {listed}.")
+                listed = ", ".join(f"{name} ({k} of {n} fits)" for name, k in flagged[:5].items())
+                notes.append(f"{words}: {listed}{', and more in fits.csv' * (len(flagged) > 5)}.")
         if "log_likelihood_se" in table:
             worst = table["log_likelihood_se"].max()
             notes.append(f"The Monte Carlo error of a log likelihood is at most {worst:.2f}.")
@@ -138,7 +138,7 @@ class Fits:
             "Differences for each subject": self.differences.rename(columns=CRITERIA).round(1),
             "Trials used and left out": self.left_out,
         }
-        title = f"{self.config.task.kind}: fitted observers"
+        title = f"{self.config.task.title}: fitted observers"
         write_report(
             folder, [Section(title, [*self.notes, lead], tables, self._plates, config(self.config))]
         )

@@ -40,6 +40,10 @@ class Task(Spec):
         """The observers that a network is compared with. The first is its teacher."""
 
     @property
+    def title(self) -> str:
+        return self.kind
+
+    @property
     def span(self) -> float:
         """How far from 0° stimuli can fall. A population on the line must reach past it."""
         return 90.0

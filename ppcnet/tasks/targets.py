@@ -53,6 +53,10 @@ class TargetTask(DecisionTask):
     def salience(self, evidence: Evidence) -> tuple[Tensor, Tensor]: ...
 
     @property
+    def title(self) -> str:
+        return f"{self.kind} ({self.question})"
+
+    @property
     def asks_location(self) -> bool:
         return self.question == "localize"
 
