@@ -65,8 +65,10 @@ class Comparison(ABC):
 
     @property
     def headline(self) -> dict[str, float]:
-        """The network's own scores."""
-        return self.summary.loc["network"].dropna().to_dict()
+        """The network's own scores, and for an estimate its distance from its teacher's."""
+        teacher = self.summary.loc[self.task.observer_names[0]].filter(like="rms_from_network")
+        distance = teacher.rename(lambda key: key.replace("rms_from_network", "estimate_rmse"))
+        return dict(distance.to_dict() | self.summary.loc["network"].dropna().to_dict())
 
     @property
     def metrics(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from ppcnet.evidence import Evidence
 from ppcnet.observers.choices import choose, log_posterior
 from ppcnet.tasks.base import Columns
 from ppcnet.tasks.decision import DecisionTask
+from ppcnet.tasks.display import DisplayTask, Trials
 
 GAIN_LEVELS = 5
 
@@ -66,9 +67,17 @@ def score_decisions(trials: pd.DataFrame, name: str) -> dict[str, Estimate]:
     }
 
 
-class DecisionComparison(Comparison):
+def display_splits(task: DisplayTask, trials: Trials) -> Columns:
     """A trial's ``gain`` is the mean gain of its items, to the nearest of five levels."""
+    set_size = trials.evidence.set_size
+    mean_gain = trials.reliability.sum(-1) / set_size
+    levels = torch.tensor(task.gains, dtype=torch.float64)
+    if not task.shared_reliability and max(task.set_sizes) > 1:
+        levels = torch.linspace(levels.min(), levels.max(), GAIN_LEVELS, dtype=torch.float64)
+    return {"gain": levels[(mean_gain[:, None] - levels).abs().argmin(-1)], "set_size": set_size}
 
+
+class DecisionComparison(Comparison):
     task: DecisionTask
     splits = ("gain", "set_size")
 
@@ -83,12 +92,7 @@ class DecisionComparison(Comparison):
             variable = task.variable(name, evidence)
             log_odds = None if task.asks_location else self._calibrated(name, variable, evidence)
             referee.record(name, variable, task.decide(name, evidence, variable), log_odds)
-        mean_gain = trials.reliability.sum(-1) / evidence.set_size
-        levels = torch.tensor(task.gains, dtype=torch.float64)
-        if not task.shared_reliability:
-            levels = torch.linspace(levels.min(), levels.max(), GAIN_LEVELS, dtype=torch.float64)
-        gain = levels[(mean_gain[:, None] - levels).abs().argmin(-1)]
-        return {"gain": gain, "set_size": evidence.set_size} | referee.columns
+        return display_splits(task, trials) | referee.columns
 
     def score(self, trials: pd.DataFrame) -> Scores:
         return {name: score_decisions(trials, name) for name in self.responders}

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from ppcnet.analysis import metrics
 from ppcnet.analysis.comparison import Comparison, Scores
 from ppcnet.analysis.decisions import Referee, score_decisions
-from ppcnet.observers.choices import choose
+from ppcnet.observers.choices import choose, draw
 from ppcnet.tasks.base import Columns
 from ppcnet.tasks.self_consistent import SelfConsistent
 
@@ -26,7 +26,7 @@ class EstimateComparison(Comparison):
         task, trials = self.task, self.task.sample(n, rng)
         log_odds, choice, log_posterior, estimate = self.network(*trials.counts, trials.category)
         optimal = task.log_odds(trials)
-        label = (trials.theta > 0).long()
+        label = draw(choose(trials.theta), rng)
         referee = Referee(label, torch.zeros_like(optimal), optimal, log_odds.double())
         referee.record("optimal", optimal, choose(optimal), optimal)
         posterior = task.log_posterior(trials.remembered, choice)
@@ -70,11 +70,3 @@ class EstimateComparison(Comparison):
                 "inconsistent": metrics.mean(against.astype(float)),
             } | (network if name == "network" else optimal)
         return scores
-
-    @property
-    def headline(self) -> dict[str, float]:
-        teacher = self.summary.loc[self.task.observer_names[0]]
-        return {
-            "estimate_rmse": float(teacher["rms_from_network"]),
-            "estimate_rmse_se": float(teacher["rms_from_network_se"]),
-        } | super().headline

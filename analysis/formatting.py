@@ -22,6 +22,7 @@ HEADINGS = {
     "choice_information_loss": Heading("choice: information loss", "%", brief=False),
     "rms_from_network": Heading("estimate: RMS from network", "°"),
     "rms_from_stimulus": Heading("estimate: RMS from stimulus", "°", brief=False),
+    "excess_error": Heading("RMS error over optimal", "%"),
     "inconsistent": Heading("estimates against choice", "%"),
     "choice_accuracy": Heading("choice: accuracy", "%", brief=False),
     "choice_agreement": Heading("choice: agreement with network", "%", brief=False),
@@ -57,3 +58,11 @@ def readable(scores: pd.DataFrame, brief: bool = False) -> pd.DataFrame:
         if key in scores and (heading.brief or not brief)
     }
     return pd.DataFrame(columns, index=scores.index)
+
+
+def cell(value: object) -> str:
+    if isinstance(value, float):
+        return (
+            "" if pd.isna(value) else f"{value:.1f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+        )
+    return str(value)

@@ -98,6 +98,11 @@ class Predictions:
 
     @torch.no_grad()
     def _density(self, level: int) -> np.ndarray:
-        theta, choice = self.stimuli[:, None, None], np.array([[-1], [1]])
-        trials = Reports(self.design, theta, level, choice, self.reports, self.shift)
-        return trials.log_density(self.observer).exp().numpy()
+        choice = np.array([[-1], [1]])
+        parts = np.array_split(
+            self.stimuli[:, None, None], -(-len(self.stimuli) // 4)
+        )  # for memory
+        trials = (
+            Reports(self.design, theta, level, choice, self.reports, self.shift) for theta in parts
+        )
+        return torch.cat([part.log_density(self.observer) for part in trials]).exp().numpy()

@@ -1,6 +1,7 @@
 """One self-contained HTML page, with its figures also saved as PDF and PNG."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ class Section(NamedTuple):
     tables: dict[str, pd.DataFrame]
     plates: dict[str, Plate]
     config: str = ""
+    earlier: Sequence[Path] = ()
+    """Pictures from the course of training."""
 
 
 def write_report(folder: Path, sections: list[Section], save_figures: bool = True) -> None:
@@ -34,6 +37,9 @@ def write_report(folder: Path, sections: list[Section], save_figures: bool = Tru
 
     environment = Environment(loader=PackageLoader("ppcnet.analysis", "."), autoescape=True)
     page = environment.get_template("report.html").render(
-        sections=sections, image=image, pixels_per_inch=PIXELS_PER_INCH
+        sections=sections,
+        encode=lambda path: b64encode(path.read_bytes()).decode(),
+        image=image,
+        pixels_per_inch=PIXELS_PER_INCH,
     )
     write_atomically(folder / "report.html", page.encode())

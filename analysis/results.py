@@ -12,20 +12,22 @@ from numpy.random import Generator
 from ppcnet.analysis.comparison import Comparison
 from ppcnet.analysis.decisions import DecisionComparison
 from ppcnet.analysis.estimates import EstimateComparison
-from ppcnet.analysis.figures import decisions, estimates
+from ppcnet.analysis.figures import decisions, estimates, learned, values
 from ppcnet.analysis.figures.canvas import Plate, Sheet, draw
-from ppcnet.analysis.figures.weights import weights
 from ppcnet.analysis.formatting import readable, with_error
+from ppcnet.analysis.probe import Probe
 from ppcnet.analysis.report import Section, write_report
+from ppcnet.analysis.values import ValueComparison
 from ppcnet.errors import InputError
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import config
 from ppcnet.files import write_atomically
 from ppcnet.networks import Network
 from ppcnet.seeds import stream
-from ppcnet.tasks import DecisionTask, SelfConsistent, Task
+from ppcnet.tasks import DecisionTask, EstimationTask, SelfConsistent, Task
 
 METRICS_FORMAT = 1
+DURING_TRAINING = "figures/training"
 OUTPUTS = ("metrics.json", "report.html", "figures")
 
 FIGURES: dict[type[Comparison], tuple[Callable[..., Sheet], ...]] = {
@@ -33,7 +35,6 @@ FIGURES: dict[type[Comparison], tuple[Callable[..., Sheet], ...]] = {
         decisions.posterior,
         decisions.by_gain_and_set_size,
         decisions.roc_and_calibration,
-        weights,
     ),
     EstimateComparison: (
         estimates.bias,
@@ -42,17 +43,20 @@ FIGURES: dict[type[Comparison], tuple[Callable[..., Sheet], ...]] = {
         estimates.near_boundary,
         decisions.posterior,
         decisions.roc_and_calibration,
-        weights,
     ),
+    ValueComparison: (values.estimates,),
 }
 
 
 def compare(task: Task, network: Network, trials: int, rng: Generator) -> Comparison:
-    if isinstance(task, DecisionTask):
-        return DecisionComparison(task, network, trials, rng)
-    if isinstance(task, SelfConsistent):
-        return EstimateComparison(task, network, trials, rng)
-    raise InputError(f"task {task.kind} cannot be scored: it must subclass DecisionTask")
+    for kind, comparison in (
+        (DecisionTask, DecisionComparison),
+        (SelfConsistent, EstimateComparison),
+        (EstimationTask, ValueComparison),
+    ):
+        if isinstance(task, kind):
+            return comparison(task, network, trials, rng)
+    raise InputError(f"task {task.kind} must subclass DecisionTask or EstimationTask")
 
 
 class Result:
@@ -63,9 +67,12 @@ class Result:
         folder: Where the report was written, if it was.
     """
 
-    def __init__(self, experiment: Experiment, network: Network, steps: int) -> None:
+    def __init__(
+        self, experiment: Experiment, network: Network, steps: int, run: Path | None = None
+    ) -> None:
         self.config, self.network, self.steps = experiment, network, steps
         self.folder: Path | None = None
+        self._earlier = sorted(run.glob(f"{DURING_TRAINING}/*.png")) if run else []
         rng = stream(experiment.seed, "test")
         self._comparison = compare(experiment.task, network, experiment.evaluate.trials, rng)
 
@@ -93,23 +100,25 @@ class Result:
     @property
     def figures(self) -> dict[str, Sheet]:
         """Matplotlib figures, by name."""
-        return {name: plate.figure for name, plate in self._plates.items()}
+        return {name: plate.figure for name, plate in self.plates.items()}
 
     @property
     def verdict(self) -> str:
         """The result in a sentence."""
         scores, train = self._comparison.headline, self.config.train
 
-        def shown(key: str, unit: str) -> str:
-            nan = float("nan")
-            return with_error(scores.get(key, nan), scores.get(f"{key}_se", nan), unit) or "none"
-
-        text = f"The {self.config.network.kind} network loses {shown('information_loss', '%')}"
-        text += " of the information in the observer's posterior"
-        if "estimate_rmse" in scores:
-            text += f" ({shown('choice_information_loss', '%')} for the choice)"
-            text += f", and its estimate lies {shown('estimate_rmse', '°')} RMS from the observer's"
-        text += f", on {len(self.trials):,} fresh trials."
+        clauses = {
+            "information_loss": ("loses {} of the information in the observer's posterior", "%"),
+            "choice_information_loss": ("loses {} of that in its choice", "%"),
+            "estimate_rmse": ("lies {} RMS from the observer's estimate", "°"),
+        }
+        said = [
+            words.format(with_error(scores[key], scores.get(f"{key}_se", 0), unit))
+            for key, (words, unit) in clauses.items()
+            if key in scores
+        ]
+        text = f"On {len(self.trials):,} fresh trials the {self.config.network.kind} network "
+        text += f"{', and '.join(said) or 'had no information to lose'}."
         if self.steps < train.steps:
             text += f" Training is unfinished: step {self.steps} of {train.steps}."
         return text
@@ -120,7 +129,9 @@ class Result:
             rows = self.breakdown.loc[split].rename(index="{:.3g}".format, level="level")
             rows = rows.rename_axis([decisions.SPLIT_NAMES[split], "observer"])
             tables[f"By {decisions.SPLIT_NAMES[split]}"] = readable(rows)
-        return Section(title, [self.verdict], tables, self._plates, config(self.config))
+        return Section(
+            title, [self.verdict], tables, self.plates, config(self.config), self._earlier
+        )
 
     def write(self, folder: Path) -> None:
         """Write the figures, the report, and last of all ``metrics.json``."""
@@ -133,5 +144,9 @@ class Result:
         return f"{self.verdict}\n{readable(self.table, brief=True).to_string()}"
 
     @cached_property
-    def _plates(self) -> dict[str, Plate]:
-        return {f.__name__: draw(f, self._comparison) for f in FIGURES[type(self._comparison)]}
+    def plates(self) -> dict[str, Plate]:
+        comparison = self._comparison
+        if not self.config.evaluate.figures:
+            return {}
+        plates = {f.__name__: draw(f, comparison) for f in FIGURES[type(comparison)]}
+        return plates | learned.plates(Probe(self.config.task, self.network))

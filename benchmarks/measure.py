@@ -30,6 +30,6 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 def require_ratio(baseline: float, ours: float, target: float) -> None:
     ratio = baseline / ours
-    print(f"{baseline:.3g} s against {ours:.3g} s: {ratio:.0f} times faster (target {target})")
+    print(f"{baseline:.3g} s against {ours:.3g} s: {ratio:.3g} times faster (target {target})")
     if ratio < target:
         raise SystemExit("target missed")

@@ -6,11 +6,6 @@ from pathlib import Path
 BUILT_IN = {path.stem: path for path in Path(__file__).parent.glob("*.yaml")}
 
 
-def catalog() -> dict[str, list[str]]:
-    """The names of the built-in configs and studies."""
-    return {"configs": sorted(BUILT_IN), "studies": []}
-
-
 def heading(name: str) -> list[str]:
     """The comment lines that open a built-in config."""
     lines = BUILT_IN[name].read_text(encoding="utf-8").splitlines()

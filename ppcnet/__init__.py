@@ -15,14 +15,18 @@ if TYPE_CHECKING:
     from ppcnet.commands.predict import predict
     from ppcnet.commands.recover import recover
     from ppcnet.commands.simulate import simulate
+    from ppcnet.commands.sweep import sweep
     from ppcnet.commands.train import train
-    from ppcnet.configs import catalog
     from ppcnet.experiment.reading import read_config
     from ppcnet.experiment.writing import config
+    from ppcnet.studies import catalog
+    from ppcnet.studies.running import study
     from ppcnet.trainers.runs import load
 
 _HOMES = {
-    "catalog": "configs",
+    "catalog": "studies",
+    "study": "studies.running",
+    "sweep": "commands.sweep",
     "config": "experiment.writing",
     "demo": "commands.demo",
     "evaluate": "commands.evaluate",
@@ -47,6 +51,8 @@ __all__ = [
     "read_config",
     "recover",
     "simulate",
+    "study",
+    "sweep",
     "train",
 ]
 

@@ -20,6 +20,6 @@ class DivergenceError(PpcnetError):
 class Interrupted(PpcnetError):
     """A signal stopped the work, which was saved first."""
 
-    def __init__(self, message: str, signal: int) -> None:
+    def __init__(self, message: str, signal: int = 2) -> None:
         super().__init__(message)
         self.exit_status = 128 + signal

@@ -40,6 +40,8 @@ class Architecture(Spec):
     """Further item layers, which also receive the mean rates of all the items."""
     pooled_layers: int = Field(1, ge=0, le=32)
     """Layers after the mean over items. The estimate stage has all three numbers together."""
+    choice_feedback: bool = True
+    """Self-consistent task: let the estimate stage see the choice."""
 
     @property
     def depth(self) -> int:
@@ -124,6 +126,7 @@ class ItemNetwork(Network):
             mask: ``(trials, items)``, False for padding, where a batch mixes set sizes.
         """
         x = self.scaled(counts, ("trials", "items"))
+        mask = _beside(x, mask)
         if locations := self.wiring["locations"]:
             _require_at_most(x, locations)
             where = torch.eye(locations, dtype=x.dtype, device=x.device)[: x.shape[1]]
@@ -171,6 +174,7 @@ class PlainNetwork(Network):
     def forward(self, counts: Tensor, mask: Tensor | None = None) -> Tensor:
         """As ``ItemNetwork.forward``, up to the largest set size that it was built for."""
         x = self.scaled(counts, ("trials", "items"))
+        mask = _beside(x, mask)
         _require_at_most(x, self.wiring["locations"])
         shown = torch.ones_like(x[..., :1]) if mask is None else mask[..., None].to(x)
         missing = self.wiring["locations"] - x.shape[1]
@@ -240,9 +244,11 @@ class SequentialNetwork(Network):
         """
         x = self.scaled(counts, ("trials",))
         log_odds = self.choice_readout(self.sensory(x)).squeeze(-1)
-        clockwise = ((log_odds if category is None else category) > 0).to(x)
+        clockwise = ((log_odds if category is None else category.to(x)) > 0).to(x)
         held = self.memory(x) if remembered is None else self.scaled(remembered, ("trials",))
-        choice_units = torch.stack([1 - clockwise, clockwise], -1)
+        choice_units = torch.stack([1 - clockwise, clockwise], -1) * float(
+            self.architecture.choice_feedback
+        )
         output = self.readout(self.recall(torch.cat([held, choice_units], -1)))
         estimate = output[:, 0] * (self.wiring["reach"] / 2)
         return ChoiceAndEstimate(log_odds, 2 * clockwise - 1, output[:, 1:], estimate)
@@ -255,6 +261,14 @@ NETWORKS: dict[str, type[Network]] = {
 
 def bin_centres(reach: float, bins: int) -> Tensor:
     return (torch.arange(bins, dtype=torch.float64) - (bins - 1) / 2) * (2 * reach / bins)
+
+
+def _beside(x: Tensor, mask: Tensor | None) -> Tensor | None:
+    if mask is None or torch.jit.is_tracing():
+        return mask
+    if mask.shape != x.shape[:2]:
+        raise InputError(f"the mask has shape {tuple(mask.shape)}; expected {tuple(x.shape[:2])}")
+    return torch.as_tensor(mask, dtype=torch.bool, device=x.device)
 
 
 def _require_at_most(x: Tensor, items: int) -> None:

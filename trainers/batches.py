@@ -3,6 +3,7 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from ppcnet.experiment.schema import Experiment
+from ppcnet.parallel import ON_ONE_CORE
 from ppcnet.seeds import stream
 from ppcnet.tasks.base import Columns
 
@@ -20,15 +21,16 @@ class Batches:
         self.experiment, self.rank = experiment, rank
         self.size = experiment.train.trials_per_step
         self.steps_per_block = max(1, next(experiment.task.chunks(BLOCK_TRIALS)) // self.size)
+        self._ahead = 0 if ON_ONE_CORE.get() else AHEAD
         self._pool = ThreadPoolExecutor(AHEAD)
         self._blocks: dict[int, Future[Columns]] = {}
 
     def __getitem__(self, step: int) -> Columns:
         block, place = divmod(step, self.steps_per_block)
-        if block + AHEAD not in self._blocks or block not in self._blocks:
+        if block + self._ahead not in self._blocks or block not in self._blocks:
             self._blocks = {
                 b: self._blocks.get(b) or self._pool.submit(self._draw, b)
-                for b in range(block, block + AHEAD + 1)
+                for b in range(block, block + self._ahead + 1)
             }
         rows = slice(place * self.size, (place + 1) * self.size)
         return {name: column[rows] for name, column in self._blocks[block].result().items()}

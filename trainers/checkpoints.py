@@ -12,6 +12,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from ppcnet.files import write_atomically
 from ppcnet.trainers.module import Learner
+from ppcnet.trainers.runs import Run
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -27,13 +28,11 @@ class Checkpoints(Callback):
     """Saves every so often. SIGINT and SIGTERM end training after the step, with a save.
 
     Attributes:
-        saved_step: The step of the checkpoint on disk.
         signal: The signal that stopped training, if one did.
     """
 
-    def __init__(self, learner: Learner, path: Path) -> None:
-        self.learner, self.path = learner, path
-        self.saved_step = 0
+    def __init__(self, learner: Learner, run: Run) -> None:
+        self.learner, self.run = learner, run
         self.signal: int | None = None
         self._handlers: dict[signal.Signals, Any] = {}
 
@@ -41,13 +40,15 @@ class Checkpoints(Callback):
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
                 self._handlers[number] = signal.signal(number, self._note)
-        self._save(trainer)
+        self._save(trainer, self.run.checkpoint)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         train, step = self.learner.experiment.train, trainer.global_step
-        trainer.should_stop = self.signal is not None
+        trainer.should_stop = trainer.strategy.reduce_boolean_decision(bool(self.signal), all=False)
+        if step in (train.snapshots or ()):
+            self._save(trainer, self.run.snapshot(step))
         if trainer.should_stop or step % train.checkpoint_every == 0 or step == train.steps:
-            self._save(trainer)
+            self._save(trainer, self.run.checkpoint)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
         while self._handlers:
@@ -58,8 +59,7 @@ class Checkpoints(Callback):
     def _note(self, number: int, _: Any) -> None:
         self.signal = number
 
-    def _save(self, trainer: Trainer) -> None:
+    def _save(self, trainer: Trainer, path: Path) -> None:
         with torch.no_grad():
             self.learner.loss(trainer.global_step)  # raises before bad weights replace good ones
-        trainer.save_checkpoint(self.path, weights_only=False)
-        self.saved_step = trainer.global_step
+        trainer.save_checkpoint(path, weights_only=False)

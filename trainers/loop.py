@@ -1,7 +1,7 @@
 """Lightning's loop, set up for many tiny steps."""
 
 import logging
-import shlex
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from torch.multiprocessing.spawn import ProcessRaisedException
 
 from ppcnet.errors import DivergenceError, InputError, Interrupted
 from ppcnet.experiment.schema import Training
@@ -26,7 +27,11 @@ def accelerator(train: Training) -> str:
     """CUDA or the CPU. Lightning's own choice would include MPS, which has no float64."""
     if train.device == "cuda" and not torch.cuda.is_available():
         raise InputError("train.device is cuda, but PyTorch finds no CUDA device")
-    return "cuda" if train.device != "cpu" and torch.cuda.is_available() else "cpu"
+    if train.device == "cpu" or not torch.cuda.is_available():
+        return "cpu"
+    if train.processes > torch.cuda.device_count():
+        raise InputError(f"train.processes exceeds the {torch.cuda.device_count()} CUDA devices")
+    return "cuda"
 
 
 def optimize(learner: Learner, callbacks: list[Callback], **fit_options: Any) -> None:
@@ -35,7 +40,8 @@ def optimize(learner: Learner, callbacks: list[Callback], **fit_options: Any) ->
     with threads(train.threads), _numerics(), _quiet():
         trainer = Trainer(
             accelerator=accelerator(train),
-            devices=1,
+            devices=train.processes,
+            strategy="ddp_spawn" if train.processes > 1 else "auto",
             max_steps=train.steps,
             callbacks=callbacks,
             plugins=[AtomicCheckpointIO(), LightningEnvironment()],  # not Slurm's, which requeues
@@ -46,29 +52,33 @@ def optimize(learner: Learner, callbacks: list[Callback], **fit_options: Any) ->
         )
         try:
             trainer.fit(learner, repeat(0), **fit_options)
-        finally:
-            learner.batches.close()
+        except ProcessRaisedException as error:
+            _, diverged, message = str(error).rpartition("DivergenceError: ")
+            raise DivergenceError(message.strip()) if diverged else error from None
 
 
 def train_run(learner: Learner, run: Run, progress: bool) -> None:
     """Train into a run folder, from its checkpoint if it has one."""
-    monitor, checkpoints = Monitor(learner, run.folder), Checkpoints(learner, run.checkpoint)
+    monitor, checkpoints = Monitor(learner, run.folder), Checkpoints(learner, run)
     callbacks = [checkpoints, monitor, *[Progress(monitor)] * progress]
     try:
         resume_from = run.checkpoint if run.checkpoint.exists() else None
         optimize(learner, callbacks, ckpt_path=resume_from, weights_only=True)
     except DivergenceError as error:
-        kept = f"the checkpoint of step {checkpoints.saved_step} is kept in {run.folder}"
-        advice = "try a lower train.learning_rate"
-        raise DivergenceError(
-            f"{error}; {kept}; {advice}" if run.checkpoint.exists() else f"{error}; {advice}"
-        ) from None
-    if checkpoints.signal is not None:
-        again = ["ppcnet", "train", str(run.config), "--out", str(run.folder), "--resume"]
-        raise Interrupted(
-            f"stopped and saved at step {checkpoints.saved_step}; to go on: {shlex.join(again)}",
-            checkpoints.signal,
+        if run.checkpoint.exists():
+            error = DivergenceError(
+                f"{error}; the checkpoint of step {_saved(run)} is kept in {run.folder}"
+            )
+        raise DivergenceError(f"{error}; try a lower train.learning_rate") from None
+    if checkpoints.signal or _saved(run) < learner.experiment.train.steps:
+        message = (
+            f"stopped and saved at step {_saved(run)}; to go on, repeat the command with --resume"
         )
+        raise Interrupted(message, checkpoints.signal or signal.SIGTERM)
+
+
+def _saved(run: Run) -> int:
+    return int(run.read()["global_step"])
 
 
 @contextmanager

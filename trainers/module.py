@@ -41,6 +41,9 @@ class Learner(LightningModule):
     def setup(self, stage: str) -> None:
         self.batches = Batches(self.experiment, self.global_rank)
 
+    def teardown(self, stage: str) -> None:
+        self.batches.close()
+
     def configure_optimizers(self) -> SOAP:
         return SOAP(
             self.parameters(),

@@ -1,6 +1,7 @@
 """What TensorBoard shows of a run."""
 
 import re
+import shutil
 import warnings
 from copy import deepcopy
 from io import BytesIO
@@ -12,23 +13,24 @@ import torch
 from lightning.pytorch import Callback, Trainer
 from matplotlib.image import imread
 from torch.utils.tensorboard import SummaryWriter
-from torch.utils.tensorboard.summary import hparams
+from torch.utils.tensorboard.summary import hparams, image
 
 from ppcnet.analysis.comparison import Comparison
-from ppcnet.analysis.figures import decisions, estimates
-from ppcnet.analysis.figures.canvas import draw
-from ppcnet.analysis.figures.weights import weights
-from ppcnet.analysis.results import FIGURES, compare
+from ppcnet.analysis.figures import decisions, estimates, learned, values
+from ppcnet.analysis.figures.canvas import Plate, draw
+from ppcnet.analysis.probe import Probe
+from ppcnet.analysis.results import DURING_TRAINING, FIGURES, compare
 from ppcnet.experiment.schema import Experiment
-from ppcnet.networks import Network, Stage
+from ppcnet.files import write_atomically
 from ppcnet.seeds import stream
 from ppcnet.trainers.module import Learner
 
 PROBE_TRIALS = 8192
 LOSS_EVERY = 20
 PROBES = 20
-"""Scores are logged this many times in a run, and figures at every fifth of them."""
-FOLLOWED = (decisions.posterior, estimates.bias, weights)
+PICTURED = (1, 6)
+"""Scores are logged so many times in a run, and figures at these of them and at the end."""
+FOLLOWED = (decisions.posterior, estimates.bias, values.estimates)
 CURVES = (
     "information_loss",
     "cross_entropy",
@@ -38,6 +40,7 @@ CURVES = (
     "rms_from_network",
     "rms_from_stimulus",
     "inconsistent",
+    "excess_error",
 )
 
 
@@ -51,6 +54,8 @@ class Monitor(Callback):
         self.writer: Any = None
 
     def on_train_start(self, trainer: Trainer, *_: Any) -> None:
+        if not trainer.is_global_zero:
+            return
         step = trainer.global_step
         # Events past the checkpoint came from steps that are about to be taken again.
         self.writer = SummaryWriter(self.folder, purge_step=step + 1 if step else 0, flush_secs=5)
@@ -59,11 +64,13 @@ class Monitor(Callback):
             self._describe(comparison)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        if not trainer.is_global_zero:
+            return
         step, last = trainer.global_step, trainer.global_step == trainer.max_steps
         if step % LOSS_EVERY == 0 or last:
             self.writer.add_scalar("loss/train", self.learner.last_loss, step)
         if step % self.interval == 0 or last:
-            self._probe(step, figures=last or step // self.interval % 5 == 1)
+            self._probe(step, figures=last or step // self.interval in PICTURED)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
         if self.writer is not None:
@@ -83,30 +90,37 @@ class Monitor(Callback):
                 self.writer.add_scalar(f"{metric}/{name}", value, step)
         if self.information_loss > 0:
             self.writer.add_scalar("loss/log10_information", np.log10(self.information_loss), step)
-        self._histograms(network, step)
-        for function in FIGURES[type(comparison)] if figures else ():
-            if function in FOLLOWED:
-                png = draw(function, comparison).figure.encoded("png", 110)
-                self.writer.add_image(
-                    function.__name__, imread(BytesIO(png)), step, dataformats="HWC"
-                )
+        probe = Probe(experiment.task, network)
+        for name, rates in probe.rates.items():
+            if rates.isfinite().all():
+                self.writer.add_histogram(f"rates/{name}", rates[:256].double(), step, bins=60)
+        if (
+            figures
+            and experiment.evaluate.figures
+            and np.isfinite(comparison.trials.filter(like="network/")).all(axis=None)
+        ):
+            followed = [f for f in FIGURES[type(comparison)] if f in FOLLOWED]
+            self._show(
+                {f.__name__: draw(f, comparison) for f in followed} | learned.plates(probe), step
+            )
+            self._project(probe, step)
         return comparison
 
-    def _inputs(self) -> tuple[torch.Tensor, ...]:
-        task = self.learner.experiment.task
-        return task.inputs(task.examples(next(task.chunks(256)), stream(0, "rates"), "labels"))
+    def _show(self, plates: dict[str, Plate], step: int) -> None:
+        for name, plate in plates.items():
+            png = log_figure(self.writer, name, plate, step)
+            if step < self.learner.experiment.train.steps:
+                write_atomically(
+                    self.folder / DURING_TRAINING / f"{name}_at_step_{step:06}.png", png
+                )
 
-    def _histograms(self, network: Network, step: int) -> None:
-        rates: dict[str, torch.Tensor] = {}
-        for name, stage in network.named_children():
-            for i, layer in enumerate(stage if isinstance(stage, Stage) else (), 1):
-                tag = f"rates/{name}_{i}"
-                layer.register_forward_hook(lambda _, __, out, tag=tag: rates.update({tag: out}))
-        with torch.no_grad():
-            network(*self._inputs())
-        for tag, values in rates.items():
-            if values.isfinite().all():
-                self.writer.add_histogram(tag, values.double(), step, bins=60)
+    def _project(self, probe: Probe, step: int) -> None:
+        """The last layer's rates, for the projector to colour by posterior or by gain."""
+        labels = probe.labels.round(2)
+        shutil.rmtree(self.folder / f"{step:05}", ignore_errors=True)  # left by an interrupted run
+        self.writer.add_embedding(
+            probe.last, labels.to_numpy().tolist(), None, step, "rates", list(labels)
+        )
 
     def _describe(self, comparison: Comparison) -> None:
         """The graph, and charts that put each of the network's curves beside its baselines."""
@@ -118,7 +132,16 @@ class Monitor(Callback):
         self.writer.add_custom_scalars({"Network against observers": charts})
         with warnings.catch_warnings(action="ignore"):  # the tracer's, about shapes
             network = deepcopy(self.learner.network).cpu()
-            self.writer.add_graph(network, self._inputs())
+            self.writer.add_graph(network, Probe(comparison.task, network).inputs)
+
+
+def log_figure(writer: Any, name: str, plate: Plate, step: int) -> bytes:
+    """Show a figure with its caption, and give its PNG."""
+    png = plate.figure.encoded("png", 110)
+    picture = image(name, imread(BytesIO(png)), dataformats="HWC")
+    picture.value[0].metadata.summary_description = plate.caption
+    writer.file_writer.add_summary(picture, step)
+    return png
 
 
 def log_final(folder: Path, experiment: Experiment, metrics: dict[str, Any]) -> None:
@@ -130,7 +153,13 @@ def log_final(folder: Path, experiment: Experiment, metrics: dict[str, Any]) -> 
     }
     scores = {
         f"test/{key}": metrics[key]
-        for key in ("information_loss", "accuracy", "choice_information_loss", "estimate_rmse")
+        for key in (
+            "information_loss",
+            "accuracy",
+            "choice_information_loss",
+            "estimate_rmse",
+            "excess_error",
+        )
         if key in metrics
     }
     with SummaryWriter(folder, filename_suffix=".test") as writer:

@@ -1,5 +1,6 @@
 """Progress during training."""
 
+import math
 from typing import Any
 
 from lightning.pytorch import Callback, Trainer
@@ -18,12 +19,15 @@ class Progress(Callback):
         self.bar: Any = None
 
     def on_train_start(self, trainer: Trainer, *_: Any) -> None:
-        self.bar = progress_bar(total=trainer.max_steps, initial=trainer.global_step)
+        self.bar = progress_bar(
+            total=trainer.max_steps, initial=trainer.global_step, disable=not trainer.is_global_zero
+        )
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         if trainer.global_step % EVERY == 0 or trainer.global_step == trainer.max_steps:
             loss, lost = self.monitor.learner.last_loss, 100 * self.monitor.information_loss
-            self.bar.set_postfix_str(f"loss {loss:.4f}, information loss {lost:.2g}%", False)
+            scored = f", information loss {lost:.2g}%" * math.isfinite(lost)
+            self.bar.set_postfix_str(f"loss {loss:.4f}{scored}", False)
             self.bar.update(trainer.global_step - self.bar.n)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:

@@ -7,17 +7,33 @@ from zipfile import ZipFile
 
 import torch
 
+from ppcnet.configs import BUILT_IN
 from ppcnet.errors import InputError
 from ppcnet.networks import NETWORKS, Architecture, Network
 
 CHECKPOINT_FORMAT = 1
 
 
+def is_run(source: object) -> bool:
+    """Whether a command's argument names a run, and not a config or a table."""
+    if not isinstance(source, str | PathLike) or source in BUILT_IN:
+        return False
+    return Path(source).is_dir() or Path(source).suffix == ".ckpt"
+
+
 class Run:
-    def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder)
+    """Given the file of a snapshot in place of a folder, that is the checkpoint that is read."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        path = Path(path)
+        snapshot = path.suffix == ".ckpt" and not path.is_dir()
+        self.folder = path.absolute().parents[1] if snapshot else path
         self.config = self.folder / "config.yaml"
-        self.checkpoint = self.folder / "checkpoints" / "last.ckpt"
+        self.metrics = self.folder / "metrics.json"
+        self.checkpoint = path if snapshot else self.folder / "checkpoints" / "last.ckpt"
+
+    def snapshot(self, step: int) -> Path:
+        return self.folder / "checkpoints" / f"step-{step}.ckpt"
 
     def read(self) -> dict[str, Any]:
         """The checkpoint, once it is known to be whole and of a format that can be read."""

@@ -15,8 +15,8 @@ RANKED_WORDS = {"low": "1e300", "medium": "2e300", "high": "3e300"}
 
 
 def column_name(header: object) -> str:
-    """``" Set Size "`` and ``set_size`` name the same column."""
-    return re.sub(r"[\s_-]+", "_", str(header).strip().lower())
+    """``" Set Size "`` is ``set_size``, and ``Stimulus1`` is ``stimulus_1``."""
+    return re.sub(r"[\s_-]+|(?<=[a-z])(?=\d+$)", "_", str(header).strip().lower())
 
 
 def label(text: str) -> str:

@@ -18,7 +18,10 @@ ANY_LEVEL = ""
 
 
 def parse(task: DecisionTask, cells: Cells) -> pd.DataFrame:
-    """``set_size``, then for each item its stimulus in each display and its reliability's label."""
+    """``set_size``, then for each item its stimulus in each display and its reliability's label.
+
+    ``answer`` is the index of the true answer, if the table has that column as ``simulate`` does.
+    """
     names = task.display_names
     by_change = isinstance(task, Change) and "delta_1" in cells and "first_1" not in cells
     if by_change and task.space is not CIRCLE:
@@ -39,12 +42,17 @@ def parse(task: DecisionTask, cells: Cells) -> pd.DataFrame:
             columns[f"{'second' if by_change else name}_{i}"] = values.where(shown)
         if by_change:  # on the circle only the difference matters
             columns[f"first_{i}"] = 0 * columns[f"second_{i}"]
-        if "reliability_1" in cells:
-            level = f"reliability_{i}"
+        if "reliability_1" in cells or "reliability" in cells:
+            level = f"reliability_{i}" if "reliability_1" in cells else "reliability"
             cells.refuse(level, shown & cells.blank(level), "a level, as set_size says")
-            columns[level] = cells.labels(level).where(shown)
+            columns[f"reliability_{i}"] = cells.labels(level).where(shown)
         else:
             columns[f"reliability_{i}"] = pd.Series(ANY_LEVEL, size.index).where(shown)
+    truth, codes = task.answer
+    if truth in cells:
+        codes = tuple(range(1, size.astype(int).max() + 1)) if task.asks_location else codes
+        answer = cells.labels(truth).map({str(code): i for i, code in enumerate(codes)})
+        columns |= {"answer": answer} if answer.notna().all() else {}
     return pd.DataFrame(columns)
 
 

@@ -81,3 +81,11 @@ def name_ticks(axes: Axes, names: list[str]) -> None:
     slanted: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     style = slanted if max(map(len, names)) > 4 else {}
     axes.set_xticks(range(len(names)), list(map(short, names)), **style)
+
+
+def plain_log(axes: Axes, which: str) -> None:
+    """A logarithmic x or y axis, numbered without powers of ten."""
+    axes.set(**{f"{which}scale": "log"})
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")

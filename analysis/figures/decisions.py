@@ -5,7 +5,15 @@ import numpy as np
 from ppcnet.analysis import metrics
 from ppcnet.analysis.comparison import Comparison
 from ppcnet.analysis.decisions import DecisionComparison
-from ppcnet.analysis.figures.canvas import COLOURS, Sheet, binned, diagonal, panels, points
+from ppcnet.analysis.figures.canvas import (
+    COLOURS,
+    Sheet,
+    binned,
+    diagonal,
+    panels,
+    plain_log,
+    points,
+)
 
 SPLIT_NAMES = {"gain": "mean gain", "set_size": "set size", "sigma_sensory": "sensory noise (°)"}
 SCATTERED = 1500
@@ -65,9 +73,7 @@ def by_gain_and_set_size(comparison: DecisionComparison) -> Sheet:
                     ax.errorbar(scores.index, scores[metric], scores[f"{metric}_se"], **style)
             ax.set(xlabel=SPLIT_NAMES[split], ylabel=f"{metric.replace('_', ' ')} (%)")
         if np.any(table.loc[split, "information_loss"].drop("optimal", level="observer") > 0):
-            row[1].set_yscale("log")
-            row[1].yaxis.set_major_formatter("{x:g}")
-            row[1].yaxis.set_minor_formatter("")
+            plain_log(row[1], "y")
     axes[0, 0].legend()
     return sheet
 

@@ -7,7 +7,16 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from ppcnet.analysis.auc import auc_by_external_noise
-from ppcnet.analysis.figures.canvas import COLOURS, Plate, Sheet, draw, name_ticks, panels, points
+from ppcnet.analysis.figures.canvas import (
+    COLOURS,
+    Plate,
+    Sheet,
+    draw,
+    name_ticks,
+    panels,
+    plain_log,
+    points,
+)
 from ppcnet.analysis.fitting.designs import as_shown
 from ppcnet.analysis.fitting.family import Fit
 from ppcnet.distributions import Gaussian
@@ -71,6 +80,7 @@ def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Sheet:
     ]
     varying = varying or ["set size"]
     sheet, axes = panels(len(tables), len(varying), size=2.4, sharex="row", sharey="row")
+    sheet.set_figwidth(sheet.get_figwidth() + 1.3)
     truth, codes = task.answer
     for row, feature in zip(axes, varying, strict=True):
         together = task.asks_location or feature in ("target (°)", "distractor (°)", "change (°)")
@@ -92,7 +102,7 @@ def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Sheet:
             "fraction correct" if task.asks_location else f"fraction with response = {codes[1]}"
         )
         if not together:
-            row[0].legend()
+            row[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
     for ax, name in zip(axes[0], tables, strict=True):
         ax.set_title(name)
     return sheet
@@ -136,8 +146,8 @@ def auc(task: Search, subjects: list[list[Fit]]) -> Sheet:
     for first, *_ in subjects:
         rates = pd.concat(first.predicted).groupby("answer")["observed"].mean().clip(0.001, 0.999)
         ax.plot(task.distractor.sd, ndtr(np.ptp(ndtri(rates.to_numpy())) / np.sqrt(2)), "ko")
-    ax.set(xscale="log", xlabel="external noise (°)", ylabel="area under ROC")
-    ax.xaxis.set_major_formatter("{x:g}")
+    ax.set(xlabel="external noise (°)", ylabel="area under ROC")
+    plain_log(ax, "x")
     ax.legend()
     return sheet
 

@@ -10,8 +10,7 @@ import pandas as pd
 from ppcnet.analysis.data.writing import inert
 from ppcnet.analysis.figures.canvas import Plate, Sheet
 from ppcnet.analysis.fitting.family import Fit
-from ppcnet.analysis.fitting.subjects import COMBINED
-from ppcnet.analysis.formatting import with_error
+from ppcnet.analysis.formatting import cell, with_error
 from ppcnet.analysis.report import Section, write_report
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import config
@@ -58,7 +57,7 @@ class Fits:
     @cached_property
     def comparison(self) -> pd.DataFrame:
         """Those differences as mean and SEM over subjects, and how often each model is best."""
-        pooled = [fit.subject.name == COMBINED and len(self._subjects) > 1 for fit in self.fits]
+        pooled = [fit.subject.pooled for fit in self.fits]
         own = self.differences[[not is_pool for is_pool in pooled]]
         models = own.groupby("model", sort=False)
         winners = own["aic"].groupby("subject").idxmax().str[1].value_counts()
@@ -79,13 +78,12 @@ class Fits:
     @property
     def figures(self) -> dict[str, Sheet]:
         """Matplotlib figures, by name."""
-        return {name: plate.figure for name, plate in self._plates.items()}
+        return {name: plate.figure for name, plate in self.plates.items()}
 
     @property
     def notes(self) -> list[str]:
         """How far to trust the fits, in a few sentences."""
-        counts = self.left_out
-        counts = counts[~counts.index.str.startswith(COMBINED) | (len(counts) == 1)].sum()
+        counts = self.left_out[[not fits[0].subject.pooled for fits in self._subjects]].sum()
         reasons = "; ".join(f"{n:,} for {reason}" for reason, n in counts.drop("used").items())
         notes = [f"{counts['used']:,} trials were used. Left out: {reasons or 'none'}."]
         table, n = self.table, len(self.fits)
@@ -134,13 +132,13 @@ class Fits:
         fits = self.table.drop(columns="format_version").set_index(["subject", "model"])
         tables = {
             "Models": self.readable_comparison,
-            "Fits and parameters": fits.map(_cell),
+            "Fits and parameters": fits.map(cell),
             "Differences for each subject": self.differences.rename(columns=CRITERIA).round(1),
             "Trials used and left out": self.left_out,
         }
         title = f"{self.config.task.title}: fitted observers"
         write_report(
-            folder, [Section(title, [*self.notes, lead], tables, self._plates, config(self.config))]
+            folder, [Section(title, [*self.notes, lead], tables, self.plates, config(self.config))]
         )
         self.folder = folder
 
@@ -148,11 +146,5 @@ class Fits:
         return "\n".join([self.readable_comparison.to_string(), *self.notes])
 
     @cached_property
-    def _plates(self) -> dict[str, Plate]:
+    def plates(self) -> dict[str, Plate]:
         return dict(self._draw(self._subjects))
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return "" if pd.isna(value) else f"{value:.1f}" if abs(value) >= 100 else f"{value:.3g}"
-    return str(value)

@@ -29,6 +29,7 @@ class Model(NamedTuple):
     variable_precision: bool
     free_criterion: bool
     decision_noise: bool
+    power_law: bool = False
 
 
 class RuleLikelihood(Likelihood):
@@ -143,7 +144,7 @@ class RuleLikelihood(Likelihood):
         unit = self.unit
         names = [f"sigma_{level}" if level else "sigma" for level in self.levels]
         optional = {
-            Parameter("alpha", -1, 4, unit=1): len(self.simulator.groups) > 1,
+            Parameter("alpha", -1, 4, unit=1): model.power_law,
             Parameter("tau", 1e-6, 10): model.variable_precision,
             Parameter("criterion", -20 * unit, 20 * unit, unit=unit): model.free_criterion,
             Parameter("decision_noise", 0.001, 20 * unit, knee=0.3 * unit): model.decision_noise,

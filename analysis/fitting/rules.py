@@ -12,7 +12,7 @@ from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.cells import Cells
 from ppcnet.analysis.fitting.anchored_search import AnchoredSearch
 from ppcnet.analysis.fitting.designs import as_shown, design_fault, features
-from ppcnet.analysis.fitting.family import Family
+from ppcnet.analysis.fitting.family import FEWEST_TRIALS, Family, Subject
 from ppcnet.analysis.fitting.parameters import Likelihood, Values
 from ppcnet.analysis.fitting.rule_likelihood import Model, RuleLikelihood
 from ppcnet.analysis.fitting.search import Peak, Surface
@@ -52,9 +52,10 @@ class RuleFamily(Family):
     def model(self, name: str) -> Model:
         rule, _, precision = name.partition(":")
         task, free = self.task, self.options.free_criterion
-        if free is None:
-            own = rule != "optimal" and task.rules[rule].free_criterion
-            free = own or task.answer[1] == (0, 1)
+        if rule != "optimal" and task.rules[rule].free_criterion:
+            free = True  # such a rule has no neutral criterion to fall back on
+        elif free is None:
+            free = task.answer[1] == (0, 1)
         variable = (precision or self.options.precision) == "variable"
         return Model(rule, variable, free, self.options.decision_noise)
 
@@ -74,7 +75,7 @@ class RuleFamily(Family):
 
     def fault(self, trials: pd.DataFrame) -> str | None:
         trials = trials.dropna(subset="response")
-        if len(trials) < 10:
+        if len(trials) < FEWEST_TRIALS:
             return None
         names = displays.levels(trials)[0]
         if len(names) > max(len(trials) / 10, 4):
@@ -89,8 +90,12 @@ class RuleFamily(Family):
             return f"only {right:.0%} of the responses are right: are they coded backwards?"
         return None
 
-    def likelihood(self, model: str, trials: pd.DataFrame, seed: int) -> Likelihood:
-        return RuleLikelihood(self.task, self.model(model), trials, seed)
+    def likelihood(self, model: str, trials: pd.DataFrame, whole: Subject, seed: int) -> Likelihood:
+        own_sigmas = self.options.separate.get("sigma") == "set_size"
+        power_law = whole.used["set_size"].nunique() > 1 and not own_sigmas
+        return RuleLikelihood(
+            self.task, self.model(model)._replace(power_law=power_law), trials, seed
+        )
 
     def maximize(self, surface: Surface, rng: Generator) -> tuple[Peak, dict[str, Any]]:
         peak, se = AnchoredSearch(surface).run(self.options.error)

@@ -26,8 +26,11 @@ Overrides = Annotated[
     list[str] | None,
     typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config, as in seed=1."),
 ]
-Models = Annotated[list[str] | None, typer.Option(help="An observer to fit. Repeat it for more.")]
+Models = Annotated[
+    list[str] | None, typer.Option(help="An observer to fit. Repeat --model for more.")
+]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Processes. [default: one for each core]")]
+Scheduler = Annotated[str | None, typer.Option(help="Run the jobs on this Dask scheduler.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 TaskFile = Annotated[
     Path | None,
@@ -49,7 +52,7 @@ def demo(
 
 @app.command("list")
 def list_(as_json: AsJson = False) -> None:
-    """Name the built-in configs."""
+    """Name the built-in configs and studies."""
     if as_json:
         print(json.dumps(ppcnet.catalog()))
     else:
@@ -126,12 +129,17 @@ def fit(
     out: Annotated[Path, typer.Option(help="A folder for fits.csv and the report.")],
     model: Models = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     task_file: TaskFile = None,
 ) -> None:
     """Fit observers to trials, and compare them."""
     overrides = [word for word in arguments if "=" in word and not os.path.exists(word)]  # noqa: PTH110
     data = [word for word in arguments if word not in overrides]
-    printing.fits(ppcnet.fit(config, data, overrides, models=model or (), out=out, jobs=jobs))
+    printing.fits(
+        ppcnet.fit(
+            config, data, overrides, models=model or (), out=out, jobs=jobs, scheduler=scheduler
+        )
+    )
     printing.where_to_look(out, tensorboard=False)
 
 
@@ -144,6 +152,7 @@ def recover(
     trials: Annotated[int, typer.Option(help="Trials for each subject.")] = 1000,
     model: Models = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     task_file: TaskFile = None,
 ) -> None:
     """Simulate each model and fit them all, to see whether a design tells them apart."""
@@ -155,10 +164,44 @@ def recover(
         models=model or (),
         out=out,
         jobs=jobs,
+        scheduler=scheduler,
     )
     for title, table in result.readable.items():
         printing.table(table.reset_index(), title)
     printing.where_to_look(out, tensorboard=False)
+
+
+@app.command()
+def sweep(
+    config: Config,
+    grid: Annotated[list[str], typer.Argument(metavar="KEY=A,B,C...", help="The values to try.")],
+    out: Annotated[Path, typer.Option(help="A folder for the runs and sweep.csv.")],
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    task_file: TaskFile = None,
+) -> None:
+    """Train at every combination of some settings. Repeat it to finish what is left."""
+    from ppcnet.parallel import report_failures
+
+    table = ppcnet.sweep(config, grid, out=out, jobs=jobs, scheduler=scheduler)
+    printing.sweep(table, out)
+    failed = table[table["error"] != ""]
+    report_failures(dict(zip(failed["run"], failed["error"], strict=True)), "the others are kept")
+
+
+@app.command()
+def study(
+    name: Annotated[str, typer.Argument(metavar="NAME", help='As "ppcnet list" gives it.')],
+    out: Annotated[Path, typer.Option(help="A folder for the runs and the report.")],
+    quick: Annotated[
+        bool, typer.Option("--quick", help="A rough form, in about a minute.")
+    ] = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Run a study. Repeat it to go on where it stopped."""
+    print(ppcnet.study(name, out=out, quick=quick, jobs=jobs, scheduler=scheduler), end="\n\n")
+    printing.where_to_look(out)
 
 
 def main() -> None:

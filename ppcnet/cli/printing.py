@@ -7,6 +7,7 @@ from shutil import which
 from typing import TYPE_CHECKING
 
 from ppcnet import configs
+from ppcnet.studies import STUDIES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,16 +45,28 @@ def fits(result: "Fits") -> None:
         print(f"Fits:        {result.folder / 'fits.csv'}")
 
 
+def sweep(runs: "pd.DataFrame", folder: Path) -> None:
+    from ppcnet.analysis.formatting import readable
+
+    table(readable(runs.set_index("run"), brief=True).reset_index())
+    print(f"Table:       {folder / 'sweep.csv'}")
+    print(f"TensorBoard: {_tensorboard(folder)}")
+
+
 def catalog() -> None:
-    names = configs.catalog()["configs"]
-    for name in names:
-        print(f"{name:{max(map(len, names))}}  {configs.heading(name)[0].lstrip('# ')}")
+    about = {name: configs.heading(name)[0].lstrip("# ") for name in sorted(configs.BUILT_IN)}
+    for title, entries in (("Configs", about), ("Studies", STUDIES)):
+        print(title, *(f"  {name:27} {words}" for name, words in entries.items()), sep="\n")
 
 
 def where_to_look(folder: Path, tensorboard: bool = True) -> None:
     print(f"Report:      {folder / 'report.html'}")
     if tensorboard:
-        # After "make demo" the virtual environment is not on the PATH.
-        beside = which("tensorboard", path=Path(sys.executable).parent)
-        program = beside if beside and beside != which("tensorboard") else "tensorboard"
-        print(f"TensorBoard: {shlex.join([program, '--logdir', str(folder)])}")
+        print(f"TensorBoard: {_tensorboard(folder)}")
+
+
+def _tensorboard(folder: Path) -> str:
+    """After "make demo" the virtual environment is not on the PATH."""
+    beside = which("tensorboard", path=Path(sys.executable).parent)
+    program = beside if beside and beside != which("tensorboard") else "tensorboard"
+    return shlex.join([program, "--logdir", str(folder)])

@@ -20,16 +20,20 @@ from ppcnet.errors import InputError
 from ppcnet.experiment.reading import Overrides, Source, read_config
 from ppcnet.experiment.schema import Experiment
 from ppcnet.files import fresh_output
-from ppcnet.parallel import run_all
-from ppcnet.tasks import DecisionTask
+from ppcnet.parallel import Workers, report_failures
+from ppcnet.tasks import DecisionTask, SelfConsistent
+from ppcnet.trainers.runs import is_run
 
 NETWORK_TRIALS = 2000
+FINISHED = "finished"
 
 
 def family_of(experiment: Experiment) -> tuple[Family, Plates]:
     task, options = experiment.task, experiment.fit
     if isinstance(task, DecisionTask):
         return RuleFamily(task, options), partial(rule_fits.plates, task)
+    if not isinstance(task, SelfConsistent):
+        raise InputError(f"task {task.kind} has no observer that can be fitted")
     return EstimateFamily(task, options), estimate_fits.plates
 
 
@@ -41,6 +45,7 @@ def fit(
     models: str | Sequence[str] = (),
     out: str | PathLike[str] | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: bool = True,
 ) -> Fits:
     """Fit observers to trials, each subject on its own, and compare them.
@@ -52,29 +57,59 @@ def fit(
         models: The observers to fit. The first is the one that the others are compared with.
         out: A folder for ``fits.csv``, the report and its figures.
         jobs: How many processes to use. The default is one for each core.
+        scheduler: The address of a Dask scheduler, to use in their place.
     """
-    experiment = read_config(config, overrides)
-    family, plates = family_of(experiment)
-    names = family.models(models)
-    sources = [data] if isinstance(data, str | PathLike | pd.DataFrame) else data
-    if not sources:
-        raise InputError("name the data to fit: a file, luu2018 or shen2016")
-    work = [
-        Job(experiment, family, subject, name)
-        for subject in gather(family, map(_as_table, sources))
-        for name in names
-    ]
-    require_known_names(experiment, work)
-    with fresh_output(out, OUTPUTS) as folder:
-        brief = len(work) * (1 + experiment.fit.bootstrap / 20) <= family.brief_fits
-        done = run_all([job.run for job in work], jobs or (1 if brief else None), progress)
-        fits = Fits(experiment, done, plates)
-        if folder:
+    fitting = Fitter(read_config(config, overrides), data, models)
+    with fresh_output(out, () if out and fitting.was_cut_short(Path(out)) else OUTPUTS) as folder:
+        fits, failures = fitting.run(Workers(jobs, scheduler, progress), folder)
+        if folder and fits.fits:
             fits.write(folder)
+    kept = f"the other subjects are in {out}" if out and fits.fits else "nothing was written"
+    report_failures(failures, kept)
     return fits
 
 
+class Fitter:
+    """Every fit that was asked for, checked and ready to run."""
+
+    def __init__(
+        self, experiment: Experiment, data: Data | Sequence[Data], models: str | Sequence[str]
+    ) -> None:
+        self.experiment = experiment
+        self.family, self.plates = family_of(experiment)
+        names = self.family.models(models)
+        sources = [data] if isinstance(data, str | PathLike | pd.DataFrame) else data
+        if not sources:
+            raise InputError("name the data to fit: a file, luu2018 or shen2016")
+        self.jobs = {
+            f"{subject.title}, {name}": Job(experiment, self.family, subject, name)
+            for subject in gather(self.family, map(_as_table, sources))
+            for name in names
+        }
+        require_known_names(experiment, list(self.jobs.values()))
+
+    def was_cut_short(self, folder: Path) -> bool:
+        """Whether the folder holds some of these very fits, and no others."""
+        kept = {path.name for path in folder.glob(f"{FINISHED}/*.json")}
+        return bool(kept) and kept < {job.file for job in self.jobs.values()}
+
+    def run(self, workers: Workers, folder: Path | None) -> tuple[Fits, dict[str, str]]:
+        """The subjects whose fits all finished, and why any others failed.
+
+        Args:
+            folder: Each fit is kept below it as it finishes, and is then not made again.
+        """
+        store = folder.resolve() / FINISHED if folder else None
+        left = sum(not (store and (store / job.file).exists()) for job in self.jobs.values())
+        if left * (1 + self.experiment.fit.bootstrap / 20) <= self.family.brief_fits:
+            workers = workers._replace(jobs=workers.jobs or 1)
+        outcome = workers.run({name: partial(job.run, store) for name, job in self.jobs.items()})
+        broken = {self.jobs[name].subject.title for name in outcome.failures}
+        done = [fit for fit in outcome.results.values() if fit.subject.title not in broken]
+        return Fits(self.experiment, done, self.plates), outcome.failures
+
+
 def _as_table(data: Data) -> Data:
-    if isinstance(data, pd.DataFrame) or data in URLS or not Path(data).is_dir():
+    if not is_run(data) or data in URLS:
         return data
     return pd.DataFrame(simulate(data, trials=NETWORK_TRIALS)).assign(subject=str(data))

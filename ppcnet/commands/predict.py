@@ -23,8 +23,10 @@ def predict(
     [0.5, 0.95]
     """
     task = read_config(config, overrides).task
-    if not isinstance(task, SelfConsistent) or len(task.boundary_shifts) > 1:
-        raise InputError("predict takes a self-consistent task with one boundary shift")
+    if not isinstance(task, SelfConsistent):
+        raise InputError(f"predict is for the self-consistent task; simulate {task.kind} instead")
+    if len(task.boundary_shifts) > 1:
+        raise InputError("predict takes one of task.boundary_shifts at a time")
     design = Design(task.category_given, task.sigma_boundary > 0)
     return Predictions(
         task.observer(observer), stimuli, design, task.boundary_shifts[0], task.lapse

@@ -25,6 +25,7 @@ def recover(
     models: str | Sequence[str] = (),
     out: str | PathLike[str] | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: bool = True,
 ) -> Recovery:
     """Simulate subjects from each model, fit every model to each, and count who wins.
@@ -39,6 +40,9 @@ def recover(
     names = family.models(models)
     if subjects < 1 or len(names) < 2:
         raise InputError("recovery needs at least one subject and two models")
+    if len(set(family.task.set_sizes)) > 1 and all(family.model(n).free_criterion for n in names):
+        # A simulated max rule has its best criterion for each set size, so the fits must too.
+        experiment = read_config(experiment, {"fit.separate.criterion": "set_size"})
     with fresh_output(out, OUTPUTS) as folder:
         made_by = {f"{name} {i + 1}": name for name in names for i in range(subjects)}
         tables = [
@@ -46,7 +50,9 @@ def recover(
             for seed, (subject, name) in enumerate(made_by.items(), experiment.seed * len(made_by))
         ]
         data = pd.concat(tables, ignore_index=True)
-        fits = fit(experiment, data, models=names, jobs=jobs, progress=progress).table
+        fits = fit(
+            experiment, data, models=names, jobs=jobs, scheduler=scheduler, progress=progress
+        ).table
         recovery = Recovery(experiment, fits.assign(simulated=fits["subject"].map(made_by)))
         if folder:
             recovery.write(folder)

@@ -10,11 +10,11 @@ import torch
 from numpy.random import Generator
 
 from ppcnet.analysis.data import displays
+from ppcnet.analysis.data.cells import RANKED_WORDS
 from ppcnet.analysis.data.sources import Data, read_selected
 from ppcnet.analysis.data.writing import write_csv
-from ppcnet.analysis.fitting.designs import as_shown, design_fault, features
+from ppcnet.analysis.fitting.designs import as_shown, design_fault
 from ppcnet.commands.stored import open_run
-from ppcnet.configs import BUILT_IN
 from ppcnet.errors import InputError
 from ppcnet.experiment.reading import Overrides, Source, read_config
 from ppcnet.experiment.schema import Experiment
@@ -22,6 +22,7 @@ from ppcnet.networks import Network
 from ppcnet.seeds import stream
 from ppcnet.tasks import DecisionTask
 from ppcnet.tasks.base import Columns
+from ppcnet.trainers.runs import is_run
 
 DECIMALS = 6
 
@@ -50,8 +51,8 @@ def simulate(
         raise InputError("give either --trials or --stimuli")
     if trials is not None and trials < 1:
         raise InputError(f"trials must be at least 1, not {trials}")
-    if isinstance(source, str | PathLike) and source not in BUILT_IN and Path(source).is_dir():
-        experiment, network, _ = open_run(source, overrides)
+    if is_run(source):
+        experiment, network, _ = open_run(str(source), overrides)
         responder: str | Network = network if observer in (None, "network") else str(observer)
     elif observer == "network":
         raise InputError("a config has no trained network; give a run folder")
@@ -61,12 +62,14 @@ def simulate(
     task, rng = experiment.task, stream(experiment.seed, "simulate")
     drawn: Iterator[Columns]
     if stimuli is None:
-        drawn = (task.simulate(responder, n, rng) for n in task.chunks(trials or 0))
+        drawn = (task.simulate(responder, n, rng) for n in task.chunks(int(trials or 0)))
     else:
         drawn = _shown_again(experiment, responder, stimuli, rng)
     frames = _frames(responder if isinstance(responder, str) else "network", drawn)
     if out is None:
         return pd.concat(frames, ignore_index=True)
+    if Path(out).suffix.lower() not in ("", ".csv", ".txt"):
+        raise InputError(f"simulate writes CSV; name the file {Path(out).with_suffix('.csv')}")
     if Path(out).exists():
         raise InputError(f"{out} already exists; choose another --out")
     write_csv(Path(out), frames)
@@ -100,6 +103,12 @@ def _shown_again(
     (names, level), own = displays.levels(table), sorted(set(task.reliabilities))
     if names == [displays.ANY_LEVEL]:
         reliability = task.draw_reliability(mask, rng)
+    elif (
+        len(names) > 1
+        and not set(names) <= set(RANKED_WORDS)
+        and pd.to_numeric(pd.Series(names), errors="coerce").isna().any()
+    ):
+        raise InputError(f"the order of {', '.join(names)} is unknown; give reliability as numbers")
     elif len(names) == len(own):
         reliability = torch.tensor(own, dtype=torch.float64)[level] * mask
     else:
@@ -107,7 +116,8 @@ def _shown_again(
             f"the table has {len(names)} levels of reliability and the task {len(own)}; select "
             "one subject with fit.where.subject, or give as many task.gains"
         )
-    answer = torch.tensor(features(task, table)["answer"].to_numpy())
+    answer = torch.tensor(table.get("answer", 0 * table["set_size"]).to_numpy(int))
     for rows in torch.arange(len(table)).split(list(task.chunks(len(table)))):
         shown = task.show(stimuli[rows], answer[rows], reliability[rows], rng)
-        yield task.respond(responder, shown, rng)
+        columns = task.respond(responder, shown, rng)
+        yield {k: v for k, v in columns.items() if k != task.answer[0] or "answer" in table}

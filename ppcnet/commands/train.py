@@ -10,7 +10,7 @@ from ppcnet.experiment.writing import config as as_yaml
 from ppcnet.files import claimed, refuse_to_overwrite, write_atomically
 from ppcnet.trainers.runs import Run, restore
 
-FREE_ON_RESUME = ("train.device", "train.checkpoint_every")
+FREE_ON_RESUME = ("train.device", "train.checkpoint_every", "fit.", "fixed.")
 
 
 def train(
@@ -38,20 +38,19 @@ def train(
 
     learner = Learner(experiment)
     accelerator(experiment.train)
+    experiment.task.require_sound()
     with claimed(run.folder):
-        finished = resume and (run.folder / "metrics.json").exists()
-        done = 0
-        if resume and run.config.exists():
-            _require_same(experiment, run)
-            if finished or run.checkpoint.exists():
-                done = run.read()["global_step"]
+        if resume:
+            require_resumable(experiment, run)
         else:
-            advice = ", or continue it with --resume" if run.config.exists() else ""
-            refuse_to_overwrite(run.folder, ["config.yaml", "checkpoints", *OUTPUTS], advice)
+            _require_empty(run, ", or continue it with --resume" * run.config.exists())
+        finished = run.metrics.exists()
+        done = run.read()["global_step"] if finished or run.checkpoint.exists() else 0
+        if not run.config.exists():
             write_atomically(run.config, as_yaml(experiment).encode())
         if done < experiment.train.steps:
             train_run(learner, run, progress)
-        result = Result(experiment, restore(run.read()), experiment.train.steps)
+        result = Result(experiment, restore(run.read()), experiment.train.steps, run.folder)
         if finished:
             result.folder = run.folder
         else:
@@ -60,15 +59,25 @@ def train(
     return result
 
 
-def _require_same(experiment: Experiment, run: Run) -> None:
+def require_resumable(experiment: Experiment, run: Run) -> None:
+    """The folder must hold a run of this very config, or none."""
+    if not run.config.exists():
+        _require_empty(run)
+        return
+    if not (run.checkpoint.exists() or run.metrics.exists()):  # a fit has a config.yaml too
+        refuse_to_overwrite(run.folder, ["fits.csv", *OUTPUTS])
     stored = run.read()["config"] if run.checkpoint.exists() else run.config
     then, now = read_config(stored).flat(), experiment.flat()
     changes = [
         f"{key} was {then.get(key)} and is now {now.get(key)}"
         for key in then | now
-        if then.get(key) != now.get(key) and key not in FREE_ON_RESUME
+        if then.get(key) != now.get(key) and not key.startswith(FREE_ON_RESUME)
     ]
     if changes:
         raise InputError(
             f"cannot resume {run.folder} with another config: {'; '.join(changes[:5])}"
         )
+
+
+def _require_empty(run: Run, advice: str = "") -> None:
+    refuse_to_overwrite(run.folder, ["config.yaml", "checkpoints", *OUTPUTS], advice)

@@ -31,6 +31,9 @@ def read_config(source: Source, overrides: Overrides = ()) -> Experiment:
     """
     settings = _settings(source)
     changes = parse_overrides(overrides)
+    for section in changes.keys() & Experiment.model_fields:  # these are merged, not replaced
+        if isinstance(changes[section], Mapping):
+            changes |= {f"{section}.{key}": value for key, value in changes.pop(section).items()}
     for key in sorted(changes, key=lambda key: (key.count("."), not key.endswith(".kind"))):
         # The name of a parameter or of a subject may hold a dot.
         _override(settings, key.split(".", 1 if key.startswith("fixed.") else -1), changes[key])
@@ -57,6 +60,10 @@ def _settings(source: Source) -> dict[str, Any]:
     if isinstance(source, Experiment):
         return source.model_dump(mode="json")
     if isinstance(source, Task):
+        if (known := TASKS.get(source.kind)) is None or known.__qualname__ != type(
+            source
+        ).__qualname__:
+            raise InputError(f'{type(source).__name__} needs a kind of its own: kind: str = "NAME"')
         return {"task": source.model_dump(mode="json")}
     if isinstance(source, Mapping):
         return deepcopy(dict(source))
@@ -74,9 +81,23 @@ def _settings(source: Source) -> dict[str, Any]:
     return settings
 
 
+class _Loader(yaml.SafeLoader):
+    """PyYAML's own would let a repeated key replace the first without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = []
+        for key, _ in node.value:
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"{key.value} is given twice", key.start_mark
+                )
+            seen.append(key.value)
+        return super().construct_mapping(node, deep)
+
+
 def _parse_yaml(text: str | bytes, where: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{where}{line}: not valid YAML: {error.problem}") from None

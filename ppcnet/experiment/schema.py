@@ -21,6 +21,10 @@ class Training(Spec):
     """Peak rate of the SOAP optimizer. It warms up for 50 steps, then falls linearly to 0."""
     checkpoint_every: PositiveInt = 500
     """Steps between checkpoints."""
+    snapshots: Several[PositiveInt] | None = None
+    """Steps at which to keep a checkpoint for good, as checkpoints/step-N.ckpt."""
+    processes: PositiveInt = 1
+    """Processes or GPUs that share the run (DDP). Each draws its own batch."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """auto (CUDA when present), cpu or cuda."""
     threads: PositiveInt = 1
@@ -34,6 +38,8 @@ class Training(Spec):
 class Evaluation(Spec):
     trials: int = Field(200_000, ge=100, le=10_000_000)
     """Fresh trials on which the network is scored."""
+    figures: bool = True
+    """Draw figures, for TensorBoard and the report. Without them a short run ends much sooner."""
 
 
 class Fitting(Spec):
@@ -56,13 +62,20 @@ class Fitting(Spec):
     precision: Literal["equal", "variable", "both"] = "equal"
     """Decision tasks: equal or variable (gamma) precision, or both for every rule."""
     free_criterion: bool | None = None
-    """Decision tasks: fit each rule's criterion or prior. null: only where the answer is yes/no."""
+    """Decision tasks: fit each rule's criterion or prior. null: where the answer is yes/no."""
     decision_noise: bool = False
     """Decision tasks: fit Gaussian noise on the decision variable."""
     error: float = Field(0.4, ge=0.02)
     """Decision tasks: the Monte Carlo error to reach in a subject's log likelihood."""
     check_design: bool = True
     """Decision tasks: refuse stimuli that are plainly not drawn as the task says."""
+
+    @field_validator("bootstrap")
+    @classmethod
+    def _enough_for_an_interval(cls, samples: int) -> int:
+        if 0 < samples < 40:
+            raise InputError("a 95% interval needs at least 40 samples")
+        return samples
 
 
 class Experiment(Spec):

@@ -39,7 +39,10 @@ class Display(Protocol):
         """A signed measurement in degrees, and whether there is one: no spikes give none."""
 
     def salience(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
-        """How target-like the measurement is, reliability aside, and whether there is one."""
+        """How target-like the measurement is, reliability aside, and whether there is one.
+
+        Where there is none, the value is one that adds no sign of a target to a sum.
+        """
 
 
 def only(values: Tensor, valid: Tensor) -> Tensor:
@@ -79,7 +82,7 @@ def sum_d(display: Display, evidence: Evidence) -> Tensor:
 
 def sum_x(display: Display, evidence: Evidence) -> Tensor:
     """For change detection, the summed absolute differences of Wilken & Ma."""
-    return all_targets(*display.salience(evidence))
+    return all_targets(display.salience(evidence)[0], evidence.mask)
 
 
 def max_deviation(display: Display, evidence: Evidence) -> Tensor:

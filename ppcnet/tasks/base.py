@@ -53,6 +53,10 @@ class Task(Spec):
     def counts_per_trial(self) -> int: ...
 
     @abstractmethod
+    def sample(self, n: int, rng: Generator) -> Any:
+        """Fresh trials, in the form that this kind of task has."""
+
+    @abstractmethod
     def network(self, architecture: Architecture) -> Network:
         """An untrained network for this task."""
 
@@ -71,6 +75,9 @@ class Task(Spec):
     @abstractmethod
     def simulate(self, responder: str | Network, n: int, rng: Generator) -> Columns:
         """A table of fresh trials, with the responses of a named observer or of a network."""
+
+    def require_sound(self) -> None:
+        """Raise ``InputError`` if the observer plainly does not belong to the generative model."""
 
     def chunks(self, trials: int) -> Iterator[int]:
         size = max(1, CHUNK_VALUES // self.counts_per_trial)

@@ -65,7 +65,7 @@ class Change(TargetTask):
 
     def salience(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         difference, valid = self.measurements(evidence)
-        return difference.abs(), valid
+        return difference.abs() * valid, valid
 
     def _on_line(self, x: Tensor, y: Tensor, side: int) -> Tensor:
         """With the first stimulus integrated out, the likelihood of Δ is again Gaussian."""

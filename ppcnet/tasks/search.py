@@ -79,5 +79,5 @@ class Search(TargetTask):
         x, valid = self.measurements(evidence)
         if self.space is LINE:
             toward = -1 if self.target.centre < self.distractor.centre else 1
-            return toward * (x - self.distractor.centre), valid
-        return -self.space.wrap(x - self.target.centre).abs(), valid
+            return toward * (x - self.distractor.centre) * valid, valid
+        return -self.space.wrap(x - self.target.centre).abs().where(valid, 45.0), valid

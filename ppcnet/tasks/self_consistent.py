@@ -136,8 +136,8 @@ class SelfConsistent(Task):
 
     def estimate(self, observer: str, trials: Trials, choice: Tensor | int) -> Tensor:
         """What a named observer estimates after some choices, measured from ``trials.boundary``."""
-        rule = self._rule(observer)
-        return conditioned.estimate(rule, trials.remembered, choice, self.sigma_memory, self.prior)
+        rule, memory = self._rule(observer), self.sigma_memory * (observer != "no-memory")
+        return conditioned.estimate(rule, trials.remembered, choice, memory, self.prior)
 
     def observer(self, name: str) -> Observer:
         """A named observer of scalar measurements, whose reports have a density."""
@@ -151,7 +151,7 @@ class SelfConsistent(Task):
         return Observer(self._rule(name), sensory, late[0], late[1], late[2], self.prior)
 
     def log_posterior(self, remembered: Tensor, choice: Tensor | int) -> Tensor:
-        """The self-consistent posterior over ``grid`` (eq. 6), ``(trials, bins)``."""
+        """The self-consistent posterior over ``grid`` (eq. 6); a choice of 0 keeps both sides."""
         h, j = LINE.blur(remembered, self.sigma_memory)[..., None]
         grid = self.grid
         log_p = grid * (h - j / 2 * grid) + self.prior.log_height(grid)
@@ -174,7 +174,7 @@ class SelfConsistent(Task):
         """Targets after either choice, since the network has yet to make its own."""
         trials = self.sample(n, rng)
         if targets == "labels":
-            clockwise = trials.theta > 0
+            clockwise = (1 + trials.theta.sign()) / 2
             theta = trials.theta - trials.boundary
             nearest = (theta[:, None] - self.grid).abs().argmin(-1)
             posteriors = [torch.eye(self.bins)[nearest]] * 2

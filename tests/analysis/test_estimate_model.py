@@ -118,7 +118,13 @@ def test_gradient_matches_finite_differences(model, variant):
 
 @pytest.mark.parametrize("variant", ["task.category_given=true", "task.sigma_boundary=5"])
 def test_network_learns_the_variants(variant, tmp_path):
-    overrides = [variant, "task.boundary_shifts=-6,6", "train.steps=500", "evaluate.trials=5000"]
+    overrides = [
+        variant,
+        "task.boundary_shifts=-6,6",
+        "train.steps=500",
+        "evaluate.trials=5000",
+        "evaluate.figures=false",
+    ]
     result = ppcnet.train("self-consistent", overrides, out=tmp_path, progress=False)
     assert result.metrics["estimate_rmse"] < 0.8
     network = ppcnet.simulate(tmp_path, trials=3000)
@@ -159,6 +165,6 @@ def test_all_36_fits_match_the_reference(reference):
     for _, row in expected.iterrows():
         values = {k.removeprefix("authors_").replace("_s", "_sensory_"): v for k, v in row.items()}
         trials = subjects[row["subject"], row["experiments"]].used
-        likelihood = family.likelihood(row["model"], trials, 0)
+        likelihood = family.likelihood(row["model"], trials, None, 0)
         at_authors = likelihood.total({p.name: values[p.name] for p in likelihood.parameters})
         assert -at_authors == pytest.approx(row["nll_at_authors"], abs=0.1)

@@ -87,16 +87,20 @@ def test_marginal_likelihood_matches_a_grid(memory):
     fits = fit(table, "fixed.alpha=15", "fixed.beta=12", "fixed.sigma_sensory=5")
     (only,), experiment = fits.fits, fits.config
     job = Job(experiment, EstimateFamily(experiment.task, experiment.fit), only.subject, only.model)
-    memories, motors = np.log(4) + np.arange(0.01, 1, 0.02), np.arange(0.7, 1.5, 0.04)
+    memories, motors = np.log(4) + np.arange(0.01, 1, 0.02), np.arange(1.45, 1.85, 0.02)
     heights = [
         job.likelihood.total(
-            only.values | {"sigma_memory": (np.exp(2 * u) - 16) ** 0.5, "sigma_motor": np.exp(v)}
+            only.values
+            | {
+                "sigma_memory": (np.exp(2 * u) - 16) ** 0.5,
+                "sigma_motor": (np.exp(2 * v) - 16) ** 0.5,
+            }
         )
         for u in memories
         for v in motors
     ]
-    volume = np.log(np.hypot(90, 4) / 4) * np.log(45 / 0.5)
-    expected = logsumexp(heights) + np.log(0.02 * 0.04 / volume)
+    volume = np.log(np.hypot(90, 4) / 4) * np.log(np.hypot(45, 4) / np.hypot(0.5, 4))
+    expected = logsumexp(heights) + np.log(0.02 * 0.02 / volume)
     assert only.row["log_marginal_likelihood"] == pytest.approx(expected, abs=0.3)
 
 
@@ -124,18 +128,20 @@ def test_sharing_across_experiments():
     assert fit([wide, narrow], "fit.groups=1,2").table["experiments"].tolist() == ["1", "2"]
 
 
-def test_trials_left_out_are_counted_and_a_stray_report_stays_finite():
+def test_trials_left_out_are_counted_and_a_stray_report_does_no_harm():
     table = subject("task.lapse=0.05")
     table.loc[:4, ["choice", "estimate"]] = np.nan
     table.loc[5:6, "estimate"] = np.nan
-    table.loc[7, ["stimulus", "choice", "estimate"]] = 21, 1, 101
+    table.loc[7, ["stimulus", "choice", "estimate"]] = 3, 1, 83
+    table.loc[8, "estimate"] = -99
     fits = fit(table)
-    against = (table["choice"] * table["estimate"] < 0).sum()
-    assert sorted(fits.left_out.iloc[0]) == [2, 5, against, 893 - against]
+    against = (table["choice"] * table["estimate"] < 0)[9:].sum()
+    assert sorted(fits.left_out.iloc[0]) == [2, 2, 5, against, 891 - against]
+    assert fits.table["prior_width"][0] == pytest.approx(21, abs=2)
     levels = reference_levels(fits.fits[0].subject.used)
     assert levels["chance"] < fits.table["log_likelihood"][0] < levels["data"]
-    kept = fit(table.drop(7), "fit.keep_inconsistent=true").table.iloc[0]
-    assert (kept["n_trials"], kept["lapse"]) == pytest.approx((892, 0.05), abs=0.025)
+    kept = fit(table, "fit.keep_inconsistent=true").table.iloc[0]
+    assert (kept["n_trials"], kept["lapse"]) == pytest.approx((891, 0.05), abs=0.025)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Fitting decision rules: the simulated likelihood against plain simulation, and what it finds."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,7 +115,7 @@ def test_parameters_are_recovered():
         "task.prior=0.4",
     ]
     table = ppcnet.simulate("search", [*design, "task.lapse=0.05"], trials=5000)
-    row = fit("search", table, "fit.bootstrap=20", models="optimal:variable").table.iloc[0]
+    row = fit("search", table, "fit.bootstrap=40", models="optimal:variable").table.iloc[0]
     truth = {"sigma_0.04": 5, "alpha": 0.8, "prior": 0.4}
     assert row[list(truth)].to_dict() == pytest.approx(truth, rel=0.15)
     assert row["tau_low"] < 0.02 < row["tau_high"]
@@ -145,6 +147,25 @@ def test_a_network_is_a_subject(search_run):
     assert fits.differences["aic"].iloc[1] < -5
 
 
+def test_a_criterion_for_each_set_size_keeps_the_power_law():
+    table = subject("search", "task.set_sizes=2,8", "task.noise.alpha=1", trials=2000)
+    table = table.rename(columns=lambda name: name.replace("reliability_", "Reliability"))
+    row = fit("search", table, "fit.separate.criterion=set_size", models="optimal").table.iloc[0]
+    assert row[["alpha", "criterion[2]", "criterion[8]"]].tolist() == pytest.approx(
+        [1, 0, 0], abs=0.3
+    )
+    assert row["sigma_0.0625"] < row["sigma_0.01"]
+
+
+def test_replayed_displays_keep_their_answers_and_need_ordered_levels():
+    table = subject("categorization", "task.external_noise=8")
+    replay = partial(ppcnet.simulate, "categorization", ["task.external_noise=8"])
+    assert replay(stimuli=table)["category"].equals(table["category"])
+    assert "category" not in replay(stimuli=table.drop(columns="category"))
+    with pytest.raises(InputError, match="order of bright, dim is unknown"):
+        replay(stimuli=table.replace({0.01: "dim", 0.0625: "bright"}))
+
+
 def test_deltas_words_and_selection():
     table = subject("change-detection", trials=200)
     deltas = {f"delta_{i}": table[f"second_{i}"] - table[f"first_{i}"] for i in range(1, 5)}
@@ -167,6 +188,11 @@ def test_deltas_words_and_selection():
         ("search", lambda t: t.assign(**t.filter(like="stimulus") / 57), "RMS"),
         ("search", lambda t: t.assign(**t.filter(like="stimulus") + 45), "hardly any display"),
         ("search-homogeneous", lambda t: t, "unequal distractors"),
+        (
+            "search-fixed",
+            lambda t: t.assign(stimulus_1=10, **t.filter(regex="stimulus_[234]") + 1),
+            "task.distractor allows",
+        ),
         ("localization", lambda t: t, "a location from 1"),
     ],
 )

@@ -100,7 +100,9 @@ def test_run_folder_holds_metrics_and_a_self_contained_report(fixture, request):
     text = (result.folder / "metrics.json").read_text()
     assert json.loads(text, parse_constant=pytest.fail) == result.metrics
     sources = re.findall(r'(?:src|href)="(.{5})', (result.folder / "report.html").read_text())
-    assert sources == ["data:"] * len(result.figures)
+    earlier = list(result.folder.glob("figures/training/*.png"))
+    assert len(earlier) >= 8
+    assert sources == ["data:"] * (len(result.figures) + len(earlier))
     assert {path.stem for path in result.folder.glob("figures/*.pdf")} == set(result.figures)
 
 

@@ -46,7 +46,7 @@ def test_demo_takes_a_new_folder_each_time(tmp_path, monkeypatch):
     (tmp_path / "runs/demo").mkdir(parents=True)
     results = ppcnet.demo(overrides=BRIEF, progress=False)
     page = (tmp_path / "runs/demo-2/report.html").read_text()
-    assert page.count("<img") == sum(len(result.figures) for result in results.values()) > 8
+    assert page.count("<img") >= sum(len(result.figures) for result in results.values()) > 8
 
 
 def test_evaluate_repeats_the_runs_own_scores(cli, search_run):
@@ -82,6 +82,11 @@ def test_a_network_and_an_observer_get_the_same_trials(search_run):
         ("train search task.noise.sigmas=3 --out new", "a network reads spike counts"),
         ("train search --out taken.csv", "a file is in the way"),
         ("train search --out new --task-file no.py", "no such Python file"),
+        ("train search task.population.neurons=4 --out new", "decoding would be inexact"),
+        ("simulate search --trials 5 --out new.xlsx", "writes CSV"),
+        ("sweep search seed=1,1 --out new", "same value twice"),
+        ("sweep search seed=1,-1 --out new", "seed: got -1"),
+        ("study ablatoin --out new", 'did you mean "ablation"'),
         ("evaluate new", "no such run folder"),
         ("evaluate {run} network.units=3", "network.units cannot change"),
         ("evaluate {run} task.population.neurons=30", "neurons cannot change"),

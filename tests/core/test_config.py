@@ -2,6 +2,7 @@ import pytest
 
 import ppcnet
 from ppcnet import InputError
+from ppcnet.tasks import Search
 
 
 @pytest.mark.parametrize("name", ppcnet.catalog()["configs"])
@@ -24,6 +25,14 @@ def test_a_new_kind_drops_the_old_keys_and_keeps_the_new():
     assert ppcnet.read_config("search", overrides).task.distractor.kappa == 8
     change = ppcnet.read_config("multiple-targets", ["task.kind=change"]).task
     assert (change.kind, change.targets) == ("change", 3)
+
+
+def test_a_subclass_is_not_mistaken_for_its_parent():
+    class Mine(Search):
+        pass
+
+    with pytest.raises(InputError, match="Mine needs a kind of its own"):
+        ppcnet.read_config(Mine())
 
 
 def test_a_partial_section_keeps_the_defaults_of_its_task():
@@ -68,6 +77,7 @@ def test_bad_overrides_name_their_cause(override, message):
     ("content", "message"),
     [
         (b"", "is not a config"),
+        (b"seed: 1\nseed: 2", "line 2: .*seed is given twice"),
         (b"seed: 1", "task is missing"),
         (b"task: search", "needs a kind"),
         (b"task:\n\tkind: search", "line 2: not valid YAML"),

@@ -81,6 +81,7 @@ def test_no_other_criterion_is_more_accurate(rule):
     [
         ("search-fixed", "max_x", [1, 7, -9, 50], 7),
         ("search", "max_x", [60, -30, 80, 0], -30),
+        ("search", "sum_x", [60, -30, 80, 0], -215),
         ("oddity", "max_deviation", [85, -85, 90, 0], 5),
         ("categorization", "signed_max", [1, 7, -9, 50], -2),
         ("categorization", "max_d3", [1, 7, -9, -50], 1),

@@ -1,6 +1,8 @@
+import json
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 import torch
@@ -8,9 +10,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.analysis.results import Result
 from ppcnet.errors import DivergenceError, Interrupted
 from ppcnet.files import claimed
+from ppcnet.tasks import Search
 from ppcnet.trainers.batches import Batches
 from ppcnet.trainers.module import Learner
 from ppcnet.trainers.runs import Run
@@ -18,13 +20,16 @@ from tests.conftest import BRIEF
 
 
 @pytest.fixture
-def train(tmp_path, monkeypatch):
-    """Brief training without the report, which other tests cover."""
-    monkeypatch.setattr(Result, "write", lambda _, out: (out / "metrics.json").touch())
-
+def train(tmp_path):
     def run(*overrides, config="search", out="run", resume=False):
         out = tmp_path / out
-        return ppcnet.train(config, [*BRIEF, *overrides], out=out, resume=resume, progress=False)
+        return ppcnet.train(
+            config,
+            [*BRIEF, "evaluate.figures=false", *overrides],
+            out=out,
+            resume=resume,
+            progress=False,
+        )
 
     return run
 
@@ -84,6 +89,22 @@ def test_nan_stops_the_run_and_the_last_good_checkpoint_stays(train, tmp_path):
             train("train.checkpoint_every=20")
     assert "unfinished: step 20 of 60" in ppcnet.evaluate(tmp_path / "run").verdict
     assert same_weights(train(resume=True), train(out="unbroken"))
+
+
+def test_a_wrong_observer_is_refused_before_training(train, monkeypatch):
+    right = Search.local_llr
+    monkeypatch.setattr(Search, "local_llr", lambda *arguments: -right(*arguments))
+    with pytest.raises(InputError, match="worse than its prior"):
+        train()
+
+
+def test_two_ranks_learn_more_than_one_from_as_many_steps(train, tmp_path):
+    small = "train.batch_size=16", "train.steps=300"
+    two = train(*small, "train.processes=2", out="two")
+    assert two.metrics["information_loss"] < 0.8 * train(*small).metrics["information_loss"]
+    assert (
+        len(list((tmp_path / "two").glob("*tfevents*"))) == 2
+    )  # training and test, of rank 0 alone
 
 
 def test_a_run_is_never_overwritten(train, tmp_path):
@@ -148,7 +169,8 @@ def test_tensorboard_has_every_page_in_one_run(search_run, estimate_run):
     events = EventAccumulator(str(search_run.folder)).Reload()
     tags = events.Tags()
     assert {"loss/train", "cross_entropy/optimal", "information_loss/max_d"} <= set(tags["scalars"])
-    assert set(tags["images"]) == {"posterior", "weights"}
+    assert set(tags["images"]) == {"posterior", "weights", "units", "local_evidence"}
+    assert (search_run.folder / "projector_config.pbtxt").exists()
     assert "rates/items_1" in tags["histograms"]
     assert tags["graph"]
     assert events.PluginTagToContent("hparams")
@@ -163,3 +185,18 @@ def test_tensorboard_has_every_page_in_one_run(search_run, estimate_run):
 def test_cuda_learns_what_the_cpu_does(train, config):
     cpu, cuda = (train(f"train.device={d}", config=config, out=d) for d in ("cpu", "cuda"))
     assert cuda.metrics["information_loss"] < 2 * cpu.metrics["information_loss"]
+
+
+@pytest.mark.parametrize("name", ["search", "self-consistent"])
+def test_runs_of_format_1_still_open_with_the_same_predictions(name):
+    """These files are never made anew."""
+    run = Path(__file__).parent / "stored" / name
+    table = ppcnet.simulate(run, trials=5)
+    stored = json.loads((run / "predictions.json").read_text())
+    counts = torch.tensor(stored["counts"])
+    output = (
+        ppcnet.load(run)(counts) if name == "search" else ppcnet.load(run)(counts, counts).estimate
+    )
+    assert output.tolist() == pytest.approx(stored["output"], abs=1e-4)
+    assert len(table) == 5
+    assert ppcnet.read_config(run / "config.yaml") == ppcnet.evaluate(run).config

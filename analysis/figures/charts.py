@@ -1,0 +1,78 @@
+"""Charts of tidy tables, for studies and for your own use."""
+
+from collections.abc import Collection
+
+import matplotlib
+import numpy as np
+import pandas as pd
+
+from ppcnet.analysis.figures.canvas import COLOURS, STYLE, Plate, name_ticks, panels, plain_log
+
+
+def chart(
+    table: pd.DataFrame,
+    caption: str,
+    x: str,
+    y: str,
+    by: str | None = None,
+    panel: str | None = None,
+    log: str = "",
+    dots: Collection[str] = (),
+) -> Plate:
+    """Mean ± SEM of column y against x, in a colour for each ``by`` and a panel for each ``panel``.
+
+    Args:
+        log: The axes to make logarithmic, as in ``"xy"``.
+        dots: Levels of ``by`` to draw without a line. An x that is text never has one.
+    """
+    table = table.assign(_all="")
+    series, named = list(table[by or "_all"].unique()), not pd.api.types.is_numeric_dtype(table[x])
+    parts = list(table.groupby(panel or "_all", sort=False))
+    with matplotlib.rc_context(STYLE):
+        sheet, (axes,) = panels(len(parts), size=min(3.2, 9.5 / len(parts)), sharex=False)
+        lines = {}
+        for ax, (title, rows) in zip(axes, parts, strict=True):
+            names = list(rows[x].unique())
+            for name, own in rows.groupby(by or "_all", sort=False):
+                means, i = own.groupby(x)[y].agg(["mean", "sem"]), series.index(name)
+                offset = 0.6 * (i - (len(series) - 1) / 2) / len(series)
+                at = [names.index(n) + offset for n in means.index] if named else means.index
+                style = (
+                    "o" if named or name in dots else "o-" if len(means) < 12 and not dots else "-"
+                )
+                errors = None if style == "-" else means["sem"]
+                colour = COLOURS[i % len(COLOURS)]
+                lines[name] = ax.errorbar(
+                    at, means["mean"], errors, fmt=style, color=colour, markersize=4
+                )
+            if named:
+                name_ticks(ax, names)
+            for axis in log:
+                plain_log(ax, axis)
+            ax.set(title=title, xlabel=x)
+        axes[0].set_ylabel(y)
+        if by:
+            sheet.set_figwidth(sheet.get_figwidth() + 1.5)
+            sheet.legend(lines.values(), map(str, lines), title=by, loc="outside right upper")
+    return Plate(sheet, caption)
+
+
+def densities(images: dict[tuple[str, str], pd.DataFrame], caption: str) -> Plate:
+    """Grey maps by row and column name, from tables of estimate against stimulus."""
+    rows, columns = (list(dict.fromkeys(names)) for names in zip(*images, strict=True))
+    with matplotlib.rc_context(STYLE):
+        sheet, axes = panels(len(columns), len(rows), size=2.2)
+        for (row, column), image in images.items():
+            ax, values = axes[rows.index(row), columns.index(column)], image.to_numpy()
+            top = max(np.quantile(values, 0.995), 1e-12)
+            ax.pcolormesh(
+                image.columns, image.index, values, cmap="Greys", vmin=0, vmax=top, rasterized=True
+            )
+            ax.set(
+                title=column * (row == rows[0]),
+                ylim=(-40, 40),
+                xlabel="stimulus (°)",
+                ylabel=f"{row}\nestimate (°)",
+            )
+            ax.label_outer()
+    return Plate(sheet, caption)

@@ -1,0 +1,166 @@
+"""What a network has learned to compute."""
+
+import numpy as np
+import torch
+
+from ppcnet.analysis.figures.canvas import (
+    COLOURS,
+    Plate,
+    Sheet,
+    binned,
+    diagonal,
+    draw,
+    panels,
+    plain_log,
+    points,
+)
+from ppcnet.analysis.probe import Probe
+from ppcnet.layers import DivisiveNormalization
+from ppcnet.networks import ItemNetwork
+from ppcnet.spaces import CIRCLE
+from ppcnet.tasks import DecisionTask, SelfConsistent
+from ppcnet.tasks.targets import TargetTask
+
+UNITS = 4
+DASHES = [":", "--", "-"]
+
+
+def plates(probe: Probe) -> dict[str, Plate]:
+    """The figures that apply to this task and network."""
+    task = probe.task
+    local = isinstance(task, TargetTask) and isinstance(probe.network, ItemNetwork)
+    applies = {
+        weights: True,
+        units: True,
+        local_evidence: local and getattr(task, "question", "") != "2afc",
+        choice_feedback: isinstance(task, SelfConsistent),
+    }
+    return {figure.__name__: draw(figure, probe) for figure, shown in applies.items() if shown}
+
+
+def weights(probe: Probe) -> Sheet:
+    """The first layer. Weights that read a likelihood are sinusoids on the circle and ramps on the
+    line, so the kernel WᵀW is smooth; a divisive pool that reads the total count has even rows."""
+    population, layer = probe.task.population, probe.first_layer
+    preferred = population.space.wrap(population.preferred)
+    active = population.tuning(probe.task.span * torch.linspace(-0.8, 0.8, 25)).amax(0) > 0.1
+    order = preferred.argsort()[active[preferred.argsort()]]  # the rest hardly ever fire
+    x, w = preferred[order].numpy(), probe.first_weights[:, order].numpy()
+    rows = np.arange(1, len(w) + 1)
+    name = f"preferred {'orientation' if population.space is CIRCLE else 'stimulus'} (°)"
+    maps = [
+        ("weights W", x, rows, w, name, "unit"),
+        ("quadratic kernel", x, x, w.T @ w, name, name),
+    ]
+    if isinstance(layer, DivisiveNormalization):
+        v, p = (pool.detach() for pool in layer.pools())
+        maps += [("divisive pool V", x, rows, v[:, order].numpy(), name, "unit")]
+        maps += [("divisive pool P", rows, rows, p.numpy(), "from unit", "unit")]
+    sheet, (axes,) = panels(len(maps), size=2.5, sharex=False, sharey=False)
+    for ax, (title, across, up, values, xlabel, ylabel) in zip(axes, maps, strict=True):
+        limit = max(float(np.quantile(abs(values), 0.99)), 1e-9)
+        ax.pcolormesh(across, up, values, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
+        ax.set(title=f"{title} (red: +{limit:.2g})", xlabel=xlabel, ylabel=ylabel)
+    return sheet
+
+
+def units(probe: Probe) -> Sheet:
+    """The most strongly tuned item units, a colour for each. Normalization shows as tuning that
+    keeps its shape while the response saturates with gain; the right panel shows whether the last
+    layer grows sparser with certainty."""
+    decides = isinstance(probe.task, DecisionTask | SelfConsistent)
+    sheet, ((tuning, contrast, *rest),) = panels(2 + decides, size=2.9, sharex=False, sharey=False)
+    s = min(probe.task.span, 90) * torch.linspace(-1, 1, 61, dtype=torch.float64)
+    shown = [probe.gains[i] for i in sorted({0, len(probe.gains) // 2, len(probe.gains) - 1})]
+    curves = [probe.respond(s, torch.full_like(s, gain)) for gain in shown]
+    gains = torch.logspace(np.log10(shown[0] / 4), np.log10(shown[-1] * 4), 30)
+    for unit, colour in zip(
+        curves[-1].std(0).argsort(descending=True)[:UNITS], COLOURS, strict=False
+    ):
+        for gain, curve, dash in zip(shown, curves, DASHES[-len(shown) :], strict=True):
+            label = f"{gain:.3g}" if colour == COLOURS[0] else None
+            tuning.plot(s.numpy(), curve[:, unit].numpy(), dash, color=colour, label=label)
+        best = s[curves[-1][:, unit].argmax()].expand(len(gains))
+        contrast.plot(gains.numpy(), probe.respond(best, gains)[:, unit].numpy(), color=colour)
+    tuning.set(title="tuning", xlabel="stimulus (°)", ylabel="rate (a.u.)")
+    tuning.legend(title="gain")
+    contrast.set(title="contrast response", xlabel="gain (peak spikes)", ylabel="rate (a.u.)")
+    plain_log(contrast, "x")
+    for ax in rest:
+        certainty, rates = abs(2 * probe.labels["posterior"] - 1), probe.last.abs()
+        sparsity = 1 - rates.mean(1).square() / rates.square().mean(1).clamp_min(1e-30)
+        points(ax, binned(certainty, sparsity.numpy(), certainty // 0.1))
+        ax.set(title="sparsity", xlabel="certainty, |2p − 1|", ylabel="1 − mean² / mean square")
+    return sheet
+
+
+def local_evidence(probe: Probe) -> Sheet:
+    """Left: an item's log likelihood ratio, read linearly from the item layer on held-out trials,
+    should lie on the diagonal at each gain. Right: pooling two items should follow log-sum-exp,
+    which dips where they are equal, and not the flat line of the max rule."""
+    task, trials = probe.task, probe.trials
+    assert isinstance(task, TargetTask)
+    pools = task.question == "detect" and task.mean_is_enough and max(task.set_sizes) > 1
+    sheet, ((left, *rest),) = panels(1 + pools, size=3, sharex=False, sharey=False)
+    mask, side = trials.evidence.mask, int(task.question == "categorize")
+    top = [rates for name, rates in probe.rates.items() if not name.startswith("pooled")][-1]
+    d, gain = task.local_llr(trials.evidence, side), trials.reliability[mask].numpy()
+    rates, llr = np.c_[top[mask].double().numpy(), np.ones(len(gain))], d[mask].numpy()
+    held_out = np.arange(len(llr)) % 2 == 0
+    read = rates @ np.linalg.lstsq(rates[~held_out], llr[~held_out])[0]
+    for level in probe.gains[::-1]:
+        rows = np.flatnonzero(held_out & (gain == level))[:400]
+        left.plot(llr[rows], read[rows], ".", alpha=0.5, label=f"{level:.3g}", rasterized=True)
+    diagonal(left, *np.quantile(llr, [0.002, 0.998]))
+    left.set(xlabel="analytic ratio (nats)", ylabel="read from the network (nats)")
+    left.legend(title="gain")
+    for ax in rest:
+        both = mask[:, 1]
+        pair, output = d[both, :2], probe.record(trials.counts[both, :2])[0]
+        excess = output - task.log_prior(mask[both]) - pair.amax(1) + np.log(2)
+        gap = np.linspace(-8, 8, 101)
+        ax.plot(
+            pair.diff()[:, 0].numpy(),
+            excess.numpy(),
+            ".",
+            alpha=0.3,
+            label="network",
+            rasterized=True,
+        )
+        ax.plot(gap, np.logaddexp(0, -abs(gap)), label="log-sum-exp")
+        ax.plot(gap, 0 * gap, label="max")
+        ax.set(
+            xlim=(-8, 8),
+            ylim=(-0.4, 1.2),
+            xlabel="d₂ − d₁ (nats)",
+            ylabel="pooled less the larger (nats)",
+        )
+        ax.legend()
+    return sheet
+
+
+def choice_feedback(probe: Probe) -> Sheet:
+    """The posterior for one remembered population near the boundary. Before the choice is fed back
+    it covers both sides; after it, the network (dots) should keep only the chosen one."""
+    task, trials = probe.task, probe.trials
+    assert isinstance(task, SelfConsistent)
+    t = (task.population.space.measurement(trials.remembered) - 3).abs().argmin()[None]
+    sheet, ((ax,),) = panels(1, size=3.2)
+    grid, remembered = task.grid.numpy(), trials.remembered[:, t]
+    step = grid[1] - grid[0]
+    ax.plot(
+        grid, task.log_posterior(remembered, 0)[0].exp().numpy() / step, color="0.5", label="before"
+    )
+    for choice, name, colour in ((1, "cw", COLOURS[0]), (-1, "ccw", COLOURS[1])):
+        output = probe.record(trials.counts[0][t], trials.counts[1][t], torch.tensor([choice]))[0]
+        ax.plot(grid, task.log_posterior(remembered, choice)[0].exp().numpy() / step, color=colour)
+        ax.plot(
+            grid,
+            output.log_posterior[0].softmax(0).numpy() / step,
+            ".",
+            color=colour,
+            label=f"after {name}",
+        )
+    ax.set(xlabel="θ (°)", ylabel="posterior density (1/°)")
+    ax.legend()
+    return sheet

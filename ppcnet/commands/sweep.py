@@ -1,0 +1,98 @@
+"""``ppcnet sweep``."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ppcnet.analysis.data.writing import inert
+from ppcnet.commands.train import require_resumable, train
+from ppcnet.errors import InputError
+from ppcnet.experiment.reading import Source, parse_overrides, read_config
+from ppcnet.experiment.schema import Experiment
+from ppcnet.files import claimed, write_atomically
+from ppcnet.parallel import Outcome, Workers
+from ppcnet.trainers.runs import Run
+
+Grid = Iterable[str] | Mapping[str, Sequence[Any]]
+
+
+def sweep(
+    config: Source,
+    grid: Grid,
+    *,
+    out: str | PathLike[str],
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Train at every combination of some settings. Run it again to finish what is left.
+
+    Args:
+        grid: The values of each key, as ``["seed=0,1"]`` or ``{"seed": [0, 1]}``.
+        out: Gets a run folder for each combination, and ``sweep.csv``.
+
+    Returns:
+        A row for each run: its settings, its scores, and in ``error`` why it failed, if it did.
+    """
+    axes = _axes(grid)
+    points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    varied = [key for key, values in axes.items() if len(values) > 1]
+    settings = {_name(point, varied): point for point in points}
+    if len(settings) < len(points):
+        raise InputError("a key of the sweep has the same value twice")
+    folder = Path(out)
+    runs = {name: read_config(config, point) for name, point in settings.items()}
+    with claimed(folder):
+        outcome = train_all(runs, folder, Workers(jobs, scheduler, progress))
+        table = pd.DataFrame(
+            {"run": name}
+            | {key: point[key] for key in varied}
+            | {k: v for k, v in outcome.results.get(name, {}).items() if isinstance(v, float)}
+            for name, point in settings.items()
+        )
+        table["error"] = [outcome.failures.get(name, "") for name in settings]
+        write_atomically(folder / "sweep.csv", inert(table).to_csv(index=False).encode())
+    return table
+
+
+def train_all(
+    runs: Mapping[str, Experiment], folder: Path, workers: Workers
+) -> Outcome[dict[str, Any]]:
+    """The metrics of each run in ``folder / name``. Finished runs are only read."""
+    folder, left = folder.resolve(), {}
+    for name, experiment in runs.items():
+        run = Run(folder / name)
+        require_resumable(experiment, run)
+        if not run.metrics.exists():
+            left[name] = partial(_train, experiment, run.folder)
+    failures = workers.run(left).failures if left else {}
+    files = {name: Run(folder / name).metrics for name in runs if name not in failures}
+    if missing := [str(path) for path in files.values() if not path.exists()]:
+        raise InputError(f"a worker wrote {missing[0]}, but it is not here: --out must be shared")
+    return Outcome({name: json.loads(path.read_text()) for name, path in files.items()}, failures)
+
+
+def _train(experiment: Experiment, out: Path) -> None:
+    train(experiment, out=out, resume=True, progress=False)
+
+
+def _axes(grid: Grid) -> dict[str, list[Any]]:
+    if not isinstance(grid, Mapping):
+        texts = [grid] if isinstance(grid, str) else grid
+        grid = parse_overrides([re.sub("=(.+)", r"=[\1]", text, count=1) for text in texts])
+    return {
+        key: [values] if isinstance(values, str | int | float) else list(values)
+        for key, values in grid.items()
+    }
+
+
+def _name(point: dict[str, Any], keys: list[str]) -> str:
+    words = (f"{key}=" + re.sub(r"[^\w.+-]+", "_", str(point[key])).strip("_") for key in keys)
+    return "_".join(words) or "run"

@@ -1,0 +1,136 @@
+"""``ppcnet study``: the folder, the jobs and the report that every study shares."""
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+from torch.utils.tensorboard import SummaryWriter
+
+from ppcnet.analysis.data.sources import Data
+from ppcnet.analysis.data.writing import inert
+from ppcnet.analysis.figures.canvas import Plate, Sheet
+from ppcnet.analysis.fitting.results import Fits
+from ppcnet.analysis.formatting import cell
+from ppcnet.analysis.report import Section, write_report
+from ppcnet.commands.fit import Fitter
+from ppcnet.commands.sweep import train_all
+from ppcnet.errors import InputError
+from ppcnet.experiment.reading import Overrides, Source, read_config
+from ppcnet.files import claimed, refuse_to_overwrite, write_atomically
+from ppcnet.parallel import Workers, report_failures
+from ppcnet.spec import unknown
+from ppcnet.studies import STUDIES
+from ppcnet.trainers.monitor import log_figure
+
+T = TypeVar("T")
+DIVERGED = "the loss turned NaN"
+
+
+class Study:
+    """What a recipe works with. Whatever it has trained or fitted before is not done again.
+
+    Attributes:
+        tables, findings: What the recipe has added, by the name of its section.
+    """
+
+    def __init__(self, folder: Path, quick: bool, workers: Workers) -> None:
+        self.folder, self.quick, self.workers = folder, quick, workers
+        self.sections: list[Section] = []
+        self.tables: dict[str, pd.DataFrame] = {}
+        self.failures: dict[str, str] = {}
+
+    def size(self, quick: T, full: T) -> T:
+        return quick if self.quick else full
+
+    def path(self, run: str) -> Path:
+        return self.folder / "runs" / run
+
+    def train(
+        self, runs: Mapping[str, tuple[Source, Mapping[str, Any]]]
+    ) -> dict[str, dict[str, Any]]:
+        """The metrics of each run that finished. To diverge is a result, not a failure."""
+        usual = {"evaluate.figures": False, "evaluate.trials": self.size(10_000, 50_000)}
+        experiments = {
+            name: read_config(c, {**usual, **changes}) for name, (c, changes) in runs.items()
+        }
+        outcome = train_all(experiments, self.path(""), self.workers)
+        self.failures |= {
+            name: why for name, why in outcome.failures.items() if DIVERGED not in why
+        }
+        return outcome.results
+
+    def fit(
+        self, config: Source, data: Data, overrides: Overrides = (), models: Sequence[str] = ()
+    ) -> Fits:
+        fits, failures = Fitter(read_config(config, overrides), data, models).run(
+            self.workers, self.folder
+        )
+        self.failures |= failures
+        return fits
+
+    def add(
+        self, name: str, title: str, finding: str, table: pd.DataFrame | None, **plates: Plate
+    ) -> None:
+        """A section of the report. Its table is also saved as ``name.csv``."""
+        if table is not None:
+            self.tables[name] = table
+        shown = {} if table is None else {title: table.map(cell)}
+        self.sections.append(
+            Section(title, [finding], shown, {f"{name}_{k}": p for k, p in plates.items()})
+        )
+
+    @property
+    def figures(self) -> dict[str, Sheet]:
+        return {name: p.figure for section in self.sections for name, p in section.plates.items()}
+
+    def write(self) -> None:
+        for name, table in self.tables.items():
+            write_atomically(
+                self.folder / f"{name}.csv", inert(table.reset_index()).to_csv(index=False).encode()
+            )
+        with SummaryWriter(self.folder / "summary", purge_step=0) as writer:
+            for section in self.sections:
+                for name, plate in section.plates.items():
+                    log_figure(writer, name, plate, 0)
+        rough = [
+            Section("Quick form", ["Brief training and few trials: the numbers are rough."], {}, {})
+        ]
+        write_report(self.folder, rough * self.quick + self.sections)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{section.title}\n{section.paragraphs[0]}" for section in self.sections)
+
+
+def study(
+    name: str,
+    *,
+    out: str | PathLike[str],
+    quick: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Study:
+    """Run a study, or go on with one, and write its report, tables and TensorBoard logs."""
+    if name not in STUDIES:
+        raise InputError(unknown("study", name, STUDIES))
+    folder, form = Path(out), f"{name}{' --quick' * quick}"
+    with claimed(folder):
+        marker = folder / "study.txt"
+        if not marker.exists():
+            names = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
+            refuse_to_overwrite(folder, names)
+            write_atomically(marker, form.encode())
+        if (held := marker.read_text()) != form:
+            raise InputError(f'{folder} holds the study "{held}"; choose another --out')
+        running = Study(folder, quick, Workers(jobs, scheduler, progress))
+        try:
+            import_module(f"ppcnet.studies.{name.replace('-', '_')}").run(running)
+            running.write()
+        finally:  # a failed job is the cause of whatever the recipe then lacked
+            report_failures(
+                running.failures, "the others are kept; repeat the command to try again"
+            )
+    return running

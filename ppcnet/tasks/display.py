@@ -1,0 +1,146 @@
+"""Tasks that show a display of items, each encoded by its own population."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
+
+import torch
+from numpy.random import Generator
+from pydantic import Field, PositiveFloat, model_validator
+from torch import Tensor
+
+from ppcnet.errors import InputError
+from ppcnet.evidence import Evidence
+from ppcnet.networks import Architecture, ItemNetwork, Network, PlainNetwork
+from ppcnet.noise import MeasurementNoise
+from ppcnet.populations import AnyPopulation, CirclePopulation
+from ppcnet.spaces import Space
+from ppcnet.spec import Several
+from ppcnet.tasks.base import Columns, Task
+
+
+@dataclass(frozen=True)
+class Trials:
+    """A batch of trials, padded to the largest set size.
+
+    Attributes:
+        stimuli: Degrees, ``(trials, items)``, with a last axis of 2 for two displays.
+        label: The true alternative counted from 0, or the true value, ``(trials,)``.
+        reliability: The gain of each item, or ``1/σ²`` for measurements, ``(trials, items)``.
+        counts: ``(trials, items, neurons)``, two populations in a row for two displays; or None
+            if the task has measurement noise in place of spikes.
+    """
+
+    stimuli: Tensor
+    label: Tensor
+    reliability: Tensor
+    counts: Tensor | None
+    evidence: Evidence
+
+
+class DisplayTask(Task):
+    needs_even_rate: ClassVar[bool] = True
+    """False for a task whose observer allows for a summed rate that varies with the stimulus."""
+
+    set_sizes: Several[Annotated[int, Field(ge=1, le=4096)]] = (4,)
+    """Numbers of items. Each trial draws one."""
+    gains: Several[Annotated[PositiveFloat, Field(le=1e6)]] = (0.5, 3.0)
+    """Peak mean spike counts. Each item draws one, and the network is never told which."""
+    shared_reliability: bool = False
+    """Draw one gain, or one noise level, for all the items of a trial."""
+    population: AnyPopulation = CirclePopulation()
+    """The neurons that encode an item. Its kind also says which space stimuli live on."""
+    noise: MeasurementNoise | None = None
+    """Scalar measurements in place of spikes, for simulate: {sigmas: [3], alpha: 0, tau: 0}."""
+
+    @property
+    def displays(self) -> int:
+        """How many times each location is seen."""
+        return 1
+
+    @property
+    def reliabilities(self) -> tuple[float, ...]:
+        return self.gains if self.noise is None else tuple(s**-2 for s in self.noise.sigmas)
+
+    @property
+    def display_names(self) -> list[str]:
+        return ["stimulus"] if self.displays == 1 else ["first", "second"]
+
+    @property
+    def asks_location(self) -> bool:
+        return False
+
+    @property
+    def wiring(self) -> dict[str, Any]:
+        """What an ``ItemNetwork`` needs besides counts."""
+        return {"set_size_input": len(set(self.set_sizes)) > 1}
+
+    @property
+    def space(self) -> Space:
+        return self.population.space
+
+    @property
+    def counts_per_trial(self) -> int:
+        return max(self.set_sizes) * self.displays * self.population.neurons
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.check()
+        return self
+
+    def _require_exact(self) -> None:
+        """Only spikes need this, so it does not stand in the way of fitting measurements."""
+        if self.needs_even_rate:
+            self.population.require_exact(self.span)
+
+    def check(self) -> None:
+        """Raise ``InputError`` if the settings do not go together."""
+
+    def draw_mask(self, n: int, rng: Generator) -> Tensor:
+        set_size = torch.from_numpy(rng.choice(self.set_sizes, n))
+        return torch.arange(max(self.set_sizes)) < set_size[:, None]
+
+    def draw_reliability(self, mask: Tensor, rng: Generator) -> Tensor:
+        drawn = rng.choice(
+            self.reliabilities, (len(mask), 1) if self.shared_reliability else mask.shape
+        )
+        return torch.from_numpy(drawn) * mask
+
+    def show(self, stimuli: Tensor, label: Tensor, reliability: Tensor, rng: Generator) -> Trials:
+        """Encode some displays. A reliability of 0 marks padding."""
+        mask = reliability > 0
+        seen = reliability if self.displays == 1 else reliability[..., None].expand_as(stimuli)
+        if self.noise is not None:
+            evidence = self.noise.measure(self.space, stimuli, seen, mask, rng)
+            return Trials(stimuli, label, reliability, None, evidence)
+        self._require_exact()
+        counts = self.population.sample(stimuli, seen, rng)
+        evidence = Evidence(self.space, self.population.decode(counts).natural, mask)
+        return Trials(stimuli, label, reliability, counts.flatten(2), evidence)
+
+    def network(self, architecture: Architecture) -> Network:
+        if self.noise is not None:
+            raise InputError("a network reads spike counts, not measurements; set task.noise=null")
+        mean_gain = sum(self.gains) / len(self.gains)
+        wiring: dict[str, Any] = {
+            "neurons": self.displays * self.population.neurons,
+            "typical_total": mean_gain * self.population.spikes_per_gain,
+            "per_item": self.asks_location,
+        }
+        if architecture.kind == "mlp":
+            return PlainNetwork(architecture, **wiring, locations=max(self.set_sizes))
+        return ItemNetwork(architecture, **wiring, **self.wiring)
+
+    def inputs(self, examples: Columns) -> tuple[Tensor, ...]:
+        mixed = len(set(self.set_sizes)) > 1
+        return (examples["counts"], examples["mask"]) if mixed else (examples["counts"],)
+
+    def columns(self, trials: Trials) -> Columns:
+        """The displays, as a table has them."""
+        mask = trials.evidence.mask
+        views = trials.stimuli.view(*mask.shape, -1).unbind(-1)
+        per_item = dict(zip(self.display_names, views, strict=True), reliability=trials.reliability)
+        return {"set_size": trials.evidence.set_size} | {
+            f"{name}_{i}": column
+            for name, values in per_item.items()
+            for i, column in enumerate(values.where(mask, torch.nan).T, 1)
+        }

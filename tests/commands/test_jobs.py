@@ -1,0 +1,160 @@
+"""Sweeps and studies, here and on a Dask cluster."""
+
+import json
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+
+import ppcnet
+from ppcnet import InputError
+from ppcnet.analysis.fitting.jobs import Job
+from ppcnet.errors import PpcnetError
+from ppcnet.studies import STUDIES
+from ppcnet.studies.running import Study
+from tests.conftest import BRIEF
+
+LIGHT = [*BRIEF, "evaluate.figures=false"]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 90
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A real scheduler and two workers, on loopback."""
+    file, processes = tmp_path / "scheduler.json", []
+    common = [
+        "--scheduler-file",
+        file,
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+    ]
+
+    def start(*arguments):
+        line = [sys.executable, "-m", "dask", *arguments, *common]
+        processes.append(subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.DEVNULL))
+
+    try:
+        start("scheduler", "--port", "0")
+        wait_for(lambda: file.exists() and file.read_text().endswith("}"))
+        for _ in range(2):
+            start("worker", "--nthreads", "1", "--no-nanny")
+        yield json.loads(file.read_text())["address"], processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_failed_run_is_reported_and_finished_ones_are_not_run_again(cli, tmp_path):
+    grid = [
+        *LIGHT,
+        "network.kind=quad",
+        "train.learning_rate=0.003,1e6",
+        "task.set_sizes=[2],[2,4]",
+    ]
+    status, out, err = cli("sweep", "search", *grid, "--out", tmp_path, "--jobs", 1)
+    assert (status, "2 of the jobs failed" in err, "sweep.csv" in out) == (1, True, True)
+    table = pd.read_csv(tmp_path / "sweep.csv")
+    assert (
+        table["information_loss"].notna().tolist()
+        == table["error"].isna().tolist()
+        == [True, True, False, False]
+    )
+    written = {path: path.stat().st_mtime_ns for path in tmp_path.glob("*0.003*/**/*")}
+    ppcnet.sweep("search", grid, out=tmp_path, jobs=1, progress=False)
+    assert written == {path: path.stat().st_mtime_ns for path in tmp_path.glob("*0.003*/**/*")}
+    with pytest.raises(InputError, match="seed was 0 and is now 1"):
+        ppcnet.sweep("search", [*grid, "seed=1"], out=tmp_path)
+
+
+def test_a_cluster_survives_a_killed_worker_and_equals_local_jobs(cluster, tmp_path):
+    address, workers = cluster
+    grid = [*LIGHT, "train.steps=900", "train.checkpoint_every=50", "seed=0,1"]
+    with ThreadPoolExecutor() as pool:
+        remote = pool.submit(
+            ppcnet.sweep, "search", grid, out=tmp_path / "dask", scheduler=address, progress=False
+        )
+        wait_for(
+            lambda: remote.done() or len(list(tmp_path.glob("dask/*/checkpoints/last.ckpt"))) == 2
+        )
+        time.sleep(0.5)
+        assert len(list(tmp_path.glob("dask/*/metrics.json"))) < 2
+        for worker in workers[:1]:
+            worker.kill()
+        table = remote.result(timeout=120)
+    local = ppcnet.sweep("search", grid, out=tmp_path / "local", jobs=2, progress=False)
+    assert table["error"].tolist() == ["", ""]
+    pd.testing.assert_frame_equal(table, local, check_exact=True)
+    trials = ppcnet.simulate("search-fixed", trials=200)
+    there, here = (
+        ppcnet.fit("search-fixed", trials, progress=False, **where).table
+        for where in ({"scheduler": address}, {"jobs": 1})
+    )
+    pd.testing.assert_frame_equal(there, here)
+
+
+def test_a_failed_fit_loses_no_other_and_none_is_made_twice(tmp_path, monkeypatch):
+    data = [
+        ppcnet.simulate("search-fixed", [f"seed={i}"], trials=100).assign(subject=i) for i in (1, 2)
+    ]
+    made, original = [], Job._fit
+
+    def flaky(job):
+        made.append(job.subject.name)
+        if made == ["1", "2"]:
+            raise MemoryError("too big")
+        return original(job)
+
+    monkeypatch.setattr(Job, "_fit", flaky)
+    with pytest.raises(PpcnetError, match="2, optimal: MemoryError: too big"):
+        ppcnet.fit("search-fixed", data, models="optimal", out=tmp_path, jobs=1, progress=False)
+    assert pd.read_csv(tmp_path / "fits.csv")["subject"].tolist() == [1]
+    ppcnet.fit("search-fixed", data, models="optimal", out=tmp_path, jobs=1, progress=False)
+    assert pd.read_csv(tmp_path / "fits.csv")["subject"].tolist() == [1, 2]
+    assert made == ["1", "2", "2"]
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_study_runs(name, tmp_path, monkeypatch, request):
+    """With far fewer steps and subjects than even the quick form."""
+    if name in ("self-consistency", "luu2018", "ma2015"):
+        request.getfixturevalue("human_data")
+    train, fit = Study.train, Study.fit
+
+    def briefly(study, runs):
+        fewer = {"evaluate.trials": 1000} | ({} if name == "which-rule" else {"train.steps": 20})
+        return train(
+            study, {key: (config, {**changes, **fewer}) for key, (config, changes) in runs.items()}
+        )
+
+    def few(study, config, data, overrides=(), models=()):
+        subjects = {"luu2018": "2,4,7,8", "ma2015": "1"}
+        return fit(
+            study,
+            config,
+            data,
+            [*overrides, f"fit.where.subject={subjects[name]}"] if name in subjects else overrides,
+            models,
+        )
+
+    monkeypatch.setattr(Study, "train", briefly)
+    monkeypatch.setattr(Study, "fit", few)
+    study = ppcnet.study(name, out=tmp_path, quick=True, jobs=1, progress=False)
+    assert (tmp_path / "report.html").read_text().count("<img") == len(study.figures) > 0
+    assert {path.stem for path in tmp_path.glob("*.csv")} == set(study.tables)
+    assert "nan" not in repr(study).split()
+    with pytest.raises(InputError, match="holds the study"):
+        ppcnet.study(name, out=tmp_path)
