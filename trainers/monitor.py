@@ -117,7 +117,9 @@ class Monitor(Callback):
     def _project(self, probe: Probe, step: int) -> None:
         """The last layer's rates, for the projector to colour by posterior or by gain."""
         labels = probe.labels.round(2)
-        shutil.rmtree(self.folder / f"{step:05}", ignore_errors=True)  # left by an interrupted run
+        shutil.rmtree(
+            self.folder / f"{step:05}" / "rates", ignore_errors=True
+        )  # left by an interrupted run
         self.writer.add_embedding(
             probe.last, labels.to_numpy().tolist(), None, step, "rates", list(labels)
         )

@@ -51,6 +51,8 @@ def chart(
                 plain_log(ax, axis)
             ax.set(title=title, xlabel=x)
         axes[0].set_ylabel(y)
+        if named:
+            sheet.set_figwidth(max(sheet.get_figwidth(), 0.5 * table[x].nunique()))
         if by:
             sheet.set_figwidth(sheet.get_figwidth() + 1.5)
             sheet.legend(lines.values(), map(str, lines), title=by, loc="outside right upper")

@@ -22,6 +22,8 @@ from ppcnet.tasks import DecisionTask, SelfConsistent
 from ppcnet.tasks.targets import TargetTask
 
 UNITS = 4
+RULED_OUT = -6.0
+"""Below this log likelihood ratio an item cannot sway the answer, so nothing need encode it."""
 DASHES = [":", "--", "-"]
 
 
@@ -65,9 +67,8 @@ def weights(probe: Probe) -> Sheet:
 
 
 def units(probe: Probe) -> Sheet:
-    """The most strongly tuned item units, a colour for each. Normalization shows as tuning that
-    keeps its shape while the response saturates with gain; the right panel shows whether the last
-    layer grows sparser with certainty."""
+    """The most strongly tuned item units, a colour for each. Look for responses that saturate with
+    gain, and on the right for a last layer that grows sparser with certainty."""
     decides = isinstance(probe.task, DecisionTask | SelfConsistent)
     sheet, ((tuning, contrast, *rest),) = panels(2 + decides, size=2.9, sharex=False, sharey=False)
     s = min(probe.task.span, 90) * torch.linspace(-1, 1, 61, dtype=torch.float64)
@@ -95,17 +96,19 @@ def units(probe: Probe) -> Sheet:
 
 
 def local_evidence(probe: Probe) -> Sheet:
-    """Left: an item's log likelihood ratio, read linearly from the item layer on held-out trials,
-    should lie on the diagonal at each gain. Right: pooling two items should follow log-sum-exp,
-    which dips where they are equal, and not the flat line of the max rule."""
+    """Left: an item's log likelihood ratio, read linearly from the item layer on held-out items
+    above −6, should lie on the diagonal at each gain. Right: two items should pool as log-sum-exp,
+    which peaks where they are equal, and not as the flat line of the max rule."""
     task, trials = probe.task, probe.trials
     assert isinstance(task, TargetTask)
     pools = task.question == "detect" and task.mean_is_enough and max(task.set_sizes) > 1
     sheet, ((left, *rest),) = panels(1 + pools, size=3, sharex=False, sharey=False)
     mask, side = trials.evidence.mask, int(task.question == "categorize")
     top = [rates for name, rates in probe.rates.items() if not name.startswith("pooled")][-1]
-    d, gain = task.local_llr(trials.evidence, side), trials.reliability[mask].numpy()
-    rates, llr = np.c_[top[mask].double().numpy(), np.ones(len(gain))], d[mask].numpy()
+    d = task.local_llr(trials.evidence, side)
+    live = mask & (d > RULED_OUT)
+    gain, llr = trials.reliability[live].numpy(), d[live].numpy()
+    rates = np.c_[top[live].double().numpy(), np.ones(len(gain))]
     held_out = np.arange(len(llr)) % 2 == 0
     read = rates @ np.linalg.lstsq(rates[~held_out], llr[~held_out])[0]
     for level in probe.gains[::-1]:
@@ -115,7 +118,7 @@ def local_evidence(probe: Probe) -> Sheet:
     left.set(xlabel="analytic ratio (nats)", ylabel="read from the network (nats)")
     left.legend(title="gain")
     for ax in rest:
-        both = mask[:, 1]
+        both = mask[:, 1] & live[:, :2].any(1)
         pair, output = d[both, :2], probe.record(trials.counts[both, :2])[0]
         excess = output - task.log_prior(mask[both]) - pair.amax(1) + np.log(2)
         gap = np.linspace(-8, 8, 101)

@@ -19,13 +19,14 @@ from ppcnet.commands.simulate import simulate
 from ppcnet.errors import InputError
 from ppcnet.experiment.reading import Overrides, Source, read_config
 from ppcnet.experiment.schema import Experiment
-from ppcnet.files import fresh_output
+from ppcnet.files import fresh_output, write_atomically
 from ppcnet.parallel import Workers, report_failures
 from ppcnet.tasks import DecisionTask, SelfConsistent
 from ppcnet.trainers.runs import is_run
 
 NETWORK_TRIALS = 2000
 FINISHED = "finished"
+UNFINISHED = ".unfinished"
 
 
 def family_of(experiment: Experiment) -> tuple[Family, Plates]:
@@ -60,10 +61,15 @@ def fit(
         scheduler: The address of a Dask scheduler, to use in their place.
     """
     fitting = Fitter(read_config(config, overrides), data, models)
-    with fresh_output(out, () if out and fitting.was_cut_short(Path(out)) else OUTPUTS) as folder:
+    again = out is not None and fitting.was_cut_short(Path(out))
+    with fresh_output(out, () if again else OUTPUTS) as folder:
+        if folder:
+            write_atomically(folder / UNFINISHED, b"")
         fits, failures = fitting.run(Workers(jobs, scheduler, progress), folder)
         if folder and fits.fits:
             fits.write(folder)
+        if folder and not failures:
+            (folder / UNFINISHED).unlink()
     kept = f"the other subjects are in {out}" if out and fits.fits else "nothing was written"
     report_failures(failures, kept)
     return fits
@@ -89,9 +95,9 @@ class Fitter:
         require_known_names(experiment, list(self.jobs.values()))
 
     def was_cut_short(self, folder: Path) -> bool:
-        """Whether the folder holds some of these very fits, and no others."""
+        """Whether the folder is from an unfinished command, and holds no other fits than these."""
         kept = {path.name for path in folder.glob(f"{FINISHED}/*.json")}
-        return bool(kept) and kept < {job.file for job in self.jobs.values()}
+        return (folder / UNFINISHED).exists() and kept <= {job.file for job in self.jobs.values()}
 
     def run(self, workers: Workers, folder: Path | None) -> tuple[Fits, dict[str, str]]:
         """The subjects whose fits all finished, and why any others failed.

@@ -74,7 +74,7 @@ def given_against_chosen(study: Study, fit: Fit) -> None:
     table = pd.concat(rows).rename(columns={"bias": "bias (°)"})
     table["distance (°)"] = table["stimulus"].abs()
     means = table.pivot_table("bias (°)", "distance (°)", "category")
-    at_zero = ", ".join(f"{name} {bias:.1f}°" for name, bias in means.loc[0].items())
+    at_zero = "; ".join(f"{name} {bias:.1f}°" for name, bias in means.loc[0].items())
     caption = "Near the boundary a given category should repel a little less than one's own choice."
     plate = chart(
         table, caption, "distance (°)", "bias (°)", "category", dots=["given, data", "chosen, data"]
@@ -156,7 +156,7 @@ def inconsistency(study: Study, fits: list[Fit]) -> None:
 
 def simulations(study: Study) -> None:
     def simulated(observer: str, *changes: str) -> pd.DataFrame:
-        design = [f"task.stimuli={STIMULI}", "task.sigma_sensory=9.24", *changes]
+        design = [f"task.stimuli={STIMULI}", "task.sigma_sensory=5.5", *changes]
         return histogram(
             pd.DataFrame(
                 ppcnet.simulate("self-consistent", design, trials=100_000, observer=observer)
@@ -173,7 +173,7 @@ def simulations(study: Study) -> None:
     study.add(
         "basic",
         "Fig. 2: the two observers",
-        "Simulated at 9.24° of sensory noise.",
+        "Simulated at 5.5° of sensory noise.",
         None,
         estimates=plate,
     )
@@ -188,7 +188,7 @@ def simulations(study: Study) -> None:
         for name, change in variants.items()
     }
     plate = densities(
-        maps, "A remembered boundary hides the two modes, and a shifted one carries the gap along."
+        maps, "A remembered boundary blurs the two modes, and a shifted one carries the gap along."
     )
     finding = (
         "Simulated at the authors' example values. The data of Zamboni et al. 2016 are not used."
