@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 import ppcnet
@@ -10,6 +11,7 @@ from ppcnet.cli.main import main
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+torch.set_num_threads(1)  # tests run two at a time
 
 BRIEF = ["train.steps=60", "train.batch_size=128", "evaluate.trials=2000", "train.device=cpu"]
 

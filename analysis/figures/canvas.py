@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.ticker import LogLocator
 
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777"]
 STYLE: Any = {
@@ -74,7 +75,7 @@ def points(axes: Axes, table: pd.DataFrame, **style: Any) -> None:
 
 
 def short(name: str) -> str:
-    return name if len(name) <= 24 else name[:23] + "…"
+    return name if len(name) <= 28 else name[:27] + "…"
 
 
 def name_ticks(axes: Axes, names: list[str]) -> None:
@@ -87,5 +88,8 @@ def plain_log(axes: Axes, which: str) -> None:
     """A logarithmic x or y axis, numbered without powers of ten."""
     axes.set(**{f"{which}scale": "log"})
     axis = axes.xaxis if which == "x" else axes.yaxis
+    low, high = axis.get_view_interval()
+    if high / low < 50:  # too few powers of ten to number it by
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter("")

@@ -47,6 +47,7 @@ def chart(
                 )
             if named:
                 name_ticks(ax, names)
+                ax.set_xlim(-0.6, len(names) - 0.4)
             for axis in log:
                 plain_log(ax, axis)
             ax.set(title=title, xlabel=x)

@@ -34,50 +34,43 @@ def run(study: Study) -> None:
     }
     runs: dict[str, Any] = {}
     for kind, benchmark in BENCHMARKS.items():
+        config = {"task": {"kind": kind}}
         restricted = {"task.gains": benchmark.restricted_gains, "task.shared_reliability": True}
-        runs[f"{kind}/all"] = {"task": {"kind": kind}}, training
-        runs[f"{kind}/restricted"] = {"task": {"kind": kind}}, training | restricted
+        runs[f"{kind}/all/0"] = config, training
+        # From a single gain a network has to extrapolate, and how well varies with the seed.
+        for seed in range(study.size(1, 5) if len(benchmark.restricted_gains) == 1 else 1):
+            runs[f"{kind}/restricted/{seed}"] = config, training | restricted | {"seed": seed}
 
-    rows = []
-    for name in study.train(runs):
-        kind, gains = name.split("/")
-        benchmark, every = (
-            BENCHMARKS[kind],
-            ppcnet.read_config({"task": {"kind": kind}}).flat()["task.gains"],
-        )
-        test = {
-            "task.gains": every,
-            "task.shared_reliability": False,
-            "evaluate.trials": study.size(10_000, 100_000),
-        }
-        scores = 100 * ppcnet.evaluate(study.path(name), test).table.loc["network"]
-        row = {
-            "task": kind,
-            "trained on": f"{gains} gains",
-            "score": benchmark.score.replace("_", " "),
-        }
-        ours = {
-            "ppcnet": scores[benchmark.score],
-            "standard error": scores[f"{benchmark.score}_se"],
-        }
-        rows.append(row | ours | {"published": benchmark.published[gains == "restricted"]})
-    table = pd.DataFrame(rows)
-    table["ratio"] = table["ppcnet"] / table["published"]
+    table = pd.DataFrame(score(study, name) for name in study.train(runs))
+    groups = table.groupby(["task", "trained on"], sort=False)
+    summary = groups["ppcnet"].agg(["median", "min", "max", "count"])
+    summary["published"] = groups["published"].first()
+    summary["ratio"] = summary["median"] / summary["published"]
     finding = " ".join(
-        f"Trained on {gains}, the figures are {own.min():.2g} to {own.max():.2g} times the "
-        "published ones."
-        for gains, own in table.groupby("trained on")["ratio"]
+        f"Trained on {gains}, the medians are {own.min():.2g} to {own.max():.2g} times the "
+        "published figures."
+        for gains, own in summary.groupby("trained on")["ratio"]
     )
     tidy = table.melt(["task", "trained on"], ["ppcnet", "published"], "network", SCORE)
     caption = (
-        "Lower is better. Ours are against the exact observer; the published ones are read off "
-        "Orhan & Ma's Fig. 2."
+        "Excess RMS error for the two estimates, and information loss for the two decisions. Ours "
+        "are against the exact observer; the published ones are read off Orhan & Ma's Fig. 2."
     )
     plate = chart(tidy, caption, "task", SCORE, by="network", panel="trained on", log="y")
-    study.add(
-        "classics",
-        f"Tested on all gains: {SCORE}",
-        finding,
-        table.set_index(["task", "trained on"]),
-        scores=plate,
-    )
+    study.add("classics", f"Tested on all gains: {SCORE}", finding, summary, scores=plate)
+
+
+def score(study: Study, run: str) -> dict[str, Any]:
+    kind, gains, _ = run.split("/")
+    test = {
+        "task.gains": ppcnet.read_config({"task": {"kind": kind}}).flat()["task.gains"],
+        "task.shared_reliability": False,
+        "evaluate.trials": study.size(10_000, 100_000),
+    }
+    scores = ppcnet.evaluate(study.path(run), test).table.loc["network"]
+    return {
+        "task": kind,
+        "trained on": f"{gains} gains",
+        "ppcnet": 100 * scores[BENCHMARKS[kind].score],
+        "published": BENCHMARKS[kind].published[gains == "restricted"],
+    }

@@ -14,6 +14,10 @@ TEACHERS: dict[str, dict[str, object]] = {
     "truth-without-choice": {"train.targets": "labels", "network.choice_feedback": False},
 }
 OBSERVERS = ("self-consistent", "independent", "full")
+CAVEAT = (
+    "Memory splits each count between neurons 12° apart. A shift much smaller than that leaves a "
+    "trace in the split, which a network that learns from the truth can use and no observer does."
+)
 MEMORY = "memory noise (°)"
 
 
@@ -48,9 +52,8 @@ def compare_teachers(study: Study) -> None:
     table = pd.DataFrame(distances)
     wide = table.pivot_table("RMS distance (°)", ["trained on", MEMORY], "observer", sort=False)
     noisiest = wide.xs(noises[-1], level=MEMORY)
-    finding = f"At {noises[-1]}° of memory noise: " + "; ".join(
-        f"{name} ends nearest the {own.idxmin()} observer ({own.min():.2g}°, against "
-        f"{own['self-consistent']:.2g}° from the self-consistent)"
+    finding = f"At {noises[-1]}° of memory noise, " + "; ".join(
+        f"{name} ends {own.min():.2g}° from the {own.idxmin()} observer"
         for name, own in noisiest.iterrows()
     )
     caption = (
@@ -60,7 +63,9 @@ def compare_teachers(study: Study) -> None:
     plate = chart(
         table, caption, MEMORY, "RMS distance (°)", by="observer", panel="trained on", log="y"
     )
-    study.add("distance", "RMS distance (°) to each observer", finding + ".", wide, curves=plate)
+    study.add(
+        "distance", "RMS distance (°) to each observer", f"{finding}. {CAVEAT}", wide, curves=plate
+    )
 
     table = pd.DataFrame(shares)
     wide = table.pivot_table("inconsistent (%)", MEMORY, "trained on", sort=False)

@@ -17,7 +17,7 @@ def run(study: Study) -> None:
     snapshots = {step: Run(study.path("labels")).snapshot(step) for step in steps}
 
     # An experimenter sees stimuli and responses. The true optimal observer is the control.
-    trials = study.size(1500, 8000)
+    trials = study.size(800, 8000)
     subjects = {str(step): ppcnet.simulate(path, trials=trials) for step, path in snapshots.items()}
     subjects["observer"] = ppcnet.simulate(study.path("labels"), trials=trials, observer="optimal")
     data = pd.concat(pd.DataFrame(table).assign(subject=name) for name, table in subjects.items())
