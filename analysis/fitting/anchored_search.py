@@ -41,7 +41,8 @@ class AnchoredSearch:
             for _, start in nlargest(2, guesses, key=itemgetter(0)):
                 ends.append(self._stage(self.surface.position(start), *ROUGH)[0])
         best = max(ends, key=lambda end: self._anchor(end, 2 * ROUGH[0]))
-        position, converged = self._stage(best, *FINE)
+        draws = FINE[0] if varies else FINE[0] // 2  # equal precision has no long ridge to follow
+        position, converged = self._stage(best, draws, *FINE[1:])
         values, share = self.surface.values(position), error / math.sqrt(len(self.parts))
         se = math.hypot(*(part.settle(local(values, names), share) for part, names in self.parts))
         return self._climb(position, self.only_lapse)._replace(converged=converged), se

@@ -164,7 +164,7 @@ def categorization(study: Study) -> None:
     means = tidy.pivot_table("fraction correct", "rule", "condition", sort=False)
     plate = chart(
         tidy,
-        "With variable precision, only the vote (max_d3) falls well behind.",
+        "With variable precision, the vote (max_d3) and the signed max fall behind.",
         "set size",
         "fraction correct",
         "rule",
