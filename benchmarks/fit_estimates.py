@@ -15,6 +15,7 @@ from scipy.special import ndtr
 
 import ppcnet
 from benchmarks.measure import command, require_ratio, seconds
+from ppcnet.analysis.data.reading import read_file
 from ppcnet.analysis.data.sources import fetch
 from ppcnet.analysis.fitting.family import Subject
 from ppcnet.analysis.fitting.jobs import Job
@@ -53,10 +54,11 @@ def grid_cost(parameters: np.ndarray, trials: pd.DataFrame) -> float:
     return total
 
 
-first_file = fetch("luu2018")[0]
-overrides = ["fit.where.subject=1", f"fixed.sigma_motor={MOTOR}"]
+# Both sides start from the subject's trials in memory.
+table = read_file(fetch("luu2018")[0], ()).where("subject", [1]).text
+overrides = [f"fixed.sigma_motor={MOTOR}"]
 fit = partial(
-    ppcnet.fit, "self-consistent", first_file, overrides, models="self-consistent", progress=False
+    ppcnet.fit, "self-consistent", table, overrides, models="self-consistent", progress=False
 )
 fits = fit()
 whole, trials = seconds(fit, repeats=5), fits.fits[0].subject.used
