@@ -15,7 +15,7 @@ from torch.multiprocessing.spawn import ProcessRaisedException
 
 from ppcnet.errors import DivergenceError, InputError, Interrupted
 from ppcnet.experiment.schema import Training
-from ppcnet.parallel import threads
+from ppcnet.parallel import ON_ONE_CORE, threads
 from ppcnet.trainers.checkpoints import AtomicCheckpointIO, Checkpoints
 from ppcnet.trainers.module import Learner
 from ppcnet.trainers.monitor import Monitor
@@ -71,9 +71,8 @@ def train_run(learner: Learner, run: Run, progress: bool) -> None:
             )
         raise DivergenceError(f"{error}; try a lower train.learning_rate") from None
     if checkpoints.signal or _saved(run) < learner.experiment.train.steps:
-        message = (
-            f"stopped and saved at step {_saved(run)}; to go on, repeat the command with --resume"
-        )
+        again = "repeat the command" + " with --resume" * (not ON_ONE_CORE.get())
+        message = f"stopped and saved at step {_saved(run)}; to go on, {again}"
         raise Interrupted(message, checkpoints.signal or signal.SIGTERM)
 
 

@@ -1,5 +1,6 @@
 """``ppcnet sweep``."""
 
+import csv
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -50,6 +51,7 @@ def sweep(
     folder = Path(out)
     runs = {name: read_config(config, point) for name, point in settings.items()}
     with claimed(folder):
+        _require_own(folder / "sweep.csv", set(runs))
         outcome = train_all(runs, folder, Workers(jobs, scheduler, progress))
         table = pd.DataFrame(
             {"run": name}
@@ -68,6 +70,8 @@ def train_all(
     """The metrics of each run in ``folder / name``. Finished runs are only read."""
     folder, left = folder.resolve(), {}
     for name, experiment in runs.items():
+        if experiment.train.processes > 1:
+            raise InputError("a job is one process; train.processes is for ppcnet train")
         run = Run(folder / name)
         require_resumable(experiment, run)
         if not run.metrics.exists():
@@ -79,13 +83,25 @@ def train_all(
     return Outcome({name: json.loads(path.read_text()) for name, path in files.items()}, failures)
 
 
+def _require_own(table: Path, runs: set[str]) -> None:
+    """The table is written anew only if none of its rows would be lost."""
+    if table.exists():
+        with table.open(encoding="utf-8", errors="replace", newline="") as file:
+            listed = {row.get("run") for row in csv.DictReader(file)}
+        if not (listed and listed <= runs):
+            raise InputError(f"{table} is not of this sweep; choose another --out")
+
+
 def _train(experiment: Experiment, out: Path) -> None:
     train(experiment, out=out, resume=True, progress=False)
 
 
 def _axes(grid: Grid) -> dict[str, list[Any]]:
     if not isinstance(grid, Mapping):
-        texts = [grid] if isinstance(grid, str) else grid
+        texts = [grid] if isinstance(grid, str) else list(grid)
+        keys = [text.partition("=")[0] for text in texts]
+        if twice := next((key for key in keys if keys.count(key) > 1), None):
+            raise InputError(f"{twice} is given twice; list its values once, as {twice}=a,b")
         grid = parse_overrides([re.sub("=(.+)", r"=[\1]", text, count=1) for text in texts])
     return {
         key: [values] if isinstance(values, str | int | float) else list(values)

@@ -86,6 +86,7 @@ def test_a_network_and_an_observer_get_the_same_trials(search_run):
         ("simulate search --trials 5 --out new.xlsx", "writes CSV"),
         ("sweep search seed=1,1 --out new", "same value twice"),
         ("sweep search seed=1,-1 --out new", "seed: got -1"),
+        ("sweep search seed=1 seed=2 --out new", "seed is given twice"),
         ("study ablatoin --out new", 'did you mean "ablation"'),
         ("evaluate new", "no such run folder"),
         ("evaluate {run} network.units=3", "network.units cannot change"),

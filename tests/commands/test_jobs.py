@@ -78,11 +78,13 @@ def test_a_failed_run_is_reported_and_finished_ones_are_not_run_again(cli, tmp_p
     assert written == {path: path.stat().st_mtime_ns for path in tmp_path.glob("*0.003*/**/*")}
     with pytest.raises(InputError, match="seed was 0 and is now 1"):
         ppcnet.sweep("search", [*grid, "seed=1"], out=tmp_path)
+    with pytest.raises(InputError, match="not of this sweep"):
+        ppcnet.sweep("search", ["seed=0,1"], out=tmp_path)
 
 
 def test_a_cluster_survives_a_killed_worker_and_equals_local_jobs(cluster, tmp_path):
     address, workers = cluster
-    grid = [*LIGHT, "train.steps=900", "train.checkpoint_every=50", "seed=0,1"]
+    grid = [*LIGHT[1:], "train.steps=900", "train.checkpoint_every=50", "seed=0,1"]
     with ThreadPoolExecutor() as pool:
         remote = pool.submit(
             ppcnet.sweep, "search", grid, out=tmp_path / "dask", scheduler=address, progress=False
