@@ -85,7 +85,7 @@ class DecisionComparison(Comparison):
         task, trials = self.task, self.task.sample(n, rng)
         evidence = trials.evidence
         optimal = task.optimal(evidence)
-        network = self.network(trials.counts, evidence.mask).double()
+        network = self.network.respond(*trials.inputs).double()
         referee = Referee(trials.label, task.log_prior(evidence.mask), optimal, network)
         referee.record("optimal", optimal, choose(optimal), optimal)
         for name in task.observer_names[1:]:

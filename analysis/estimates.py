@@ -24,7 +24,7 @@ class EstimateComparison(Comparison):
 
     def run(self, n: int, rng: Generator) -> Columns:
         task, trials = self.task, self.task.sample(n, rng)
-        log_odds, choice, log_posterior, estimate = self.network(*trials.counts, trials.category)
+        log_odds, choice, log_posterior, estimate = self.network.respond(*trials.inputs)
         optimal = task.log_odds(trials)
         label = draw(choose(trials.theta), rng)
         referee = Referee(label, torch.zeros_like(optimal), optimal, log_odds.double())

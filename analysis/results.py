@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from numpy.random import Generator
 
+from ppcnet import formats
 from ppcnet.analysis.comparison import Comparison
 from ppcnet.analysis.decisions import DecisionComparison
 from ppcnet.analysis.estimates import EstimateComparison
@@ -26,7 +27,6 @@ from ppcnet.networks import Network
 from ppcnet.seeds import stream
 from ppcnet.tasks import DecisionTask, EstimationTask, SelfConsistent, Task
 
-METRICS_FORMAT = 1
 DURING_TRAINING = "figures/training"
 OUTPUTS = ("metrics.json", "report.html", "figures")
 
@@ -79,7 +79,7 @@ class Result:
     @property
     def metrics(self) -> dict[str, Any]:
         """The contents of ``metrics.json``."""
-        about = {"format_version": METRICS_FORMAT, "steps": self.steps}
+        about = {"format_version": formats.METRICS, "steps": self.steps}
         return about | self._comparison.metrics
 
     @property

@@ -20,7 +20,7 @@ class ValueComparison(Comparison):
         trials = self.task.sample(n, rng)
         return display_splits(self.task, trials) | {
             "value": trials.label,
-            "network/estimate": self.network(trials.counts, trials.evidence.mask),
+            "network/estimate": self.network.respond(*trials.inputs),
             "optimal/estimate": self.task.optimal(trials.evidence),
         }
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ppcnet.errors import InputError
 
 if TYPE_CHECKING:
+    from ppcnet.analysis.fitting.table import load_fits
     from ppcnet.commands.demo import demo
     from ppcnet.commands.evaluate import evaluate
     from ppcnet.commands.fit import fit
@@ -33,6 +34,7 @@ _HOMES = {
     "fit": "commands.fit",
     "predict": "commands.predict",
     "load": "trainers.runs",
+    "load_fits": "analysis.fitting.table",
     "read_config": "experiment.reading",
     "recover": "commands.recover",
     "simulate": "commands.simulate",
@@ -47,6 +49,7 @@ __all__ = [
     "evaluate",
     "fit",
     "load",
+    "load_fits",
     "predict",
     "read_config",
     "recover",

@@ -9,13 +9,14 @@ from typing import Annotated, Literal, Self
 import numpy as np
 import torch
 from numpy.random import Generator
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, model_validator
 from torch import Tensor
 
+from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.quadrature import NEGLIGIBLE, log_half_circle
 from ppcnet.spaces import CIRCLE, LINE, Space
-from ppcnet.spec import Several, Spec
+from ppcnet.spec import Degrees, Several, Spec, Spread
 from ppcnet.special import log_i0, log_phi
 
 GAUSSIAN_SPAN = 5.0
@@ -104,7 +105,7 @@ class PointMasses(Distribution):
 class Fixed(PointMasses):
     kind: Literal["fixed"] = "fixed"
     """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
-    value: float = 0.0
+    value: Degrees = 0.0
     """Degrees."""
 
     @property
@@ -115,7 +116,7 @@ class Fixed(PointMasses):
 class Discrete(PointMasses):
     kind: Literal["discrete"] = "discrete"
     """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
-    values: Several[float] = (-5.0, 5.0)
+    values: Several[Degrees] = (-5.0, 5.0)
     """Degrees, all equally likely. Repeat a value to make it likelier."""
 
     @property
@@ -126,9 +127,9 @@ class Discrete(PointMasses):
 class Gaussian(Distribution):
     kind: Literal["gaussian"] = "gaussian"
     """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
-    mean: float = 0.0
+    mean: Degrees = 0.0
     """Degrees."""
-    sd: PositiveFloat = 10.0
+    sd: Spread = 10.0
     """Standard deviation in degrees."""
 
     @property
@@ -156,9 +157,9 @@ class Gaussian(Distribution):
 class VonMises(Distribution):
     kind: Literal["von-mises"] = "von-mises"
     """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
-    mean: float = 0.0
+    mean: Degrees = 0.0
     """Degrees."""
-    kappa: NonNegativeFloat = 1.0
+    kappa: float = Field(1.0, ge=0, le=limits.LARGEST**2)
     """Concentration of the doubled angle. 0 is uniform."""
 
     @property
@@ -195,6 +196,8 @@ class VonMises(Distribution):
     def log_average(self, log_f: Callable[[float], Tensor], sharpness: float) -> Tensor:
         """``log ∫ p(s)·f(s) ds``, for an f no more peaked than a von Mises of that κ."""
         nodes = math.ceil(6.5 * math.sqrt(sharpness + self.kappa)) + 10
+        advice = "the distributions are too narrow for the circle; use population.kind=line"
+        limits.require_at_most(limits.NODES, nodes, "nodes in an integral", advice)
         s = torch.arange(nodes, dtype=torch.float64) * (180 / nodes)
         log_p = (self.kappa * CIRCLE.statistics(s - self.mean)[0]).log_softmax(0)
         terms = zip(s.tolist(), log_p.tolist(), strict=True)
@@ -204,9 +207,9 @@ class VonMises(Distribution):
 class Uniform(Distribution):
     kind: Literal["uniform"] = "uniform"
     """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
-    low: float = -90.0
+    low: Degrees = -90.0
     """Degrees. On the circle the range is the whole of it, -90 to 90."""
-    high: float = 90.0
+    high: Degrees = 90.0
     """Degrees."""
 
     @model_validator(mode="after")

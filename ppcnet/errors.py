@@ -17,9 +17,16 @@ class DivergenceError(PpcnetError):
     """The training loss stopped being finite."""
 
 
-class Interrupted(PpcnetError):
-    """A signal stopped the work, which was saved first."""
+class Interrupted(BaseException):
+    """A signal stopped the work. Like ``KeyboardInterrupt``, it passes ``except Exception``.
+
+    Attributes:
+        advice: How to go on, if there is something to go on from.
+    """
 
     def __init__(self, message: str, signal: int = 2) -> None:
         super().__init__(message)
-        self.exit_status = 128 + signal
+        self.signal, self.exit_status, self.advice = signal, 128 + signal, ""
+
+    def __str__(self) -> str:
+        return super().__str__() + f"; to go on, {self.advice}" * bool(self.advice)

@@ -6,22 +6,22 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import Field
 from torch import Tensor
 
 from ppcnet.evidence import Evidence
 from ppcnet.spaces import CIRCLE, DOUBLED_RADIANS, Space
-from ppcnet.spec import Several, Spec
+from ppcnet.spec import Levels, Spec, Spread, SpreadOrZero
 
 
 class MeasurementNoise(Spec):
     """Equal, unequal or variable precision: ``J ~ Gamma(mean σ⁻²·N^−α, scale τ)``."""
 
-    sigmas: Several[PositiveFloat] = (3.0,)
+    sigmas: Levels[Spread] = (3.0,)
     """Noise in degrees at set size 1, as 1/sqrt(mean precision). Each item draws one."""
-    alpha: float = 0.0
+    alpha: float = Field(0.0, ge=-4, le=4)
     """Mean precision falls with set size N as N^-alpha."""
-    tau: NonNegativeFloat = 0.0
+    tau: SpreadOrZero = 0.0
     """Scale of the gamma distribution of precision, in 1/degrees^2. 0 keeps precision fixed."""
 
     def measure(

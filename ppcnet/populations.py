@@ -7,13 +7,14 @@ from typing import Annotated, ClassVar, Literal
 import torch
 from numpy.random import Generator
 from numpy.typing import ArrayLike
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 from torch import Tensor
 
+from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.spaces import CIRCLE, DOUBLED_RADIANS, LINE, Space
-from ppcnet.spec import Spec
+from ppcnet.spec import Spec, Spread
 
 RIPPLE_TOLERANCE = 1e-4
 WIDTHS_PAST_STIMULI = 4.5
@@ -29,7 +30,7 @@ class Population(Spec):
     space: ClassVar[Space]
 
     kind: str
-    neurons: int = Field(20, ge=2, le=2048)
+    neurons: int = Field(20, ge=2, le=limits.NEURONS)
     """Neurons in the population of each item."""
 
     @property
@@ -97,7 +98,7 @@ class CirclePopulation(Population):
 
     kind: Literal["circle"] = "circle"
     """circle (orientations, von Mises tuning) or line (Gaussian tuning)."""
-    concentration: PositiveFloat = 2.0
+    concentration: Spread = 2.0
     """Sharpness of tuning: the rate is gain * exp(concentration * (cos 2(s - s_j) - 1))."""
 
     @property
@@ -123,9 +124,9 @@ class LinePopulation(Population):
 
     kind: Literal["line"] = "line"
     """circle (orientations, von Mises tuning) or line (Gaussian tuning)."""
-    width: PositiveFloat = 15.0
+    width: Spread = 15.0
     """Standard deviation of a tuning curve, in degrees."""
-    reach: PositiveFloat = 133.0
+    reach: Spread = 133.0
     """Preferred values lie evenly within +-reach degrees, well past every stimulus."""
 
     @property

@@ -6,6 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from ppcnet import limits
+
 T = TypeVar("T")
 
 
@@ -17,7 +19,13 @@ def _as_sequence(value: Any) -> Any:
 
 Several = Annotated[tuple[T, ...], BeforeValidator(_as_sequence), Field(min_length=1)]
 """One or more values, written as ``4``, ``1,2,4`` or ``[1, 2, 4]``."""
+Levels = Annotated[Several[T], Field(max_length=limits.LEVELS)]
+"""The same, where each value is a condition that gets scores of its own."""
 
+Degrees = Annotated[float, Field(ge=-limits.LARGEST, le=limits.LARGEST)]
+Spread = Annotated[float, Field(ge=limits.SMALLEST, le=limits.LARGEST)]
+"""A width in degrees, or a concentration."""
+SpreadOrZero = Annotated[float, Field(ge=0, le=limits.LARGEST)]
 
 Text = Annotated[str, BeforeValidator(str)]
 """A name, even one that YAML reads as a number."""

@@ -1,7 +1,6 @@
 """Saving during training: whole files only, good weights only, and once more on a signal."""
 
-import signal
-import threading
+from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from ppcnet.files import write_atomically
+from ppcnet.signals import handled_by
 from ppcnet.trainers.module import Learner
 from ppcnet.trainers.runs import Run
 
@@ -34,12 +34,10 @@ class Checkpoints(Callback):
     def __init__(self, learner: Learner, run: Run) -> None:
         self.learner, self.run = learner, run
         self.signal: int | None = None
-        self._handlers: dict[signal.Signals, Any] = {}
+        self._handling = ExitStack()
 
     def on_train_start(self, trainer: Trainer, *_: Any) -> None:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                self._handlers[number] = signal.signal(number, self._note)
+        self._handling.enter_context(handled_by(self._note))
         self._save(trainer, self.run.checkpoint)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
@@ -51,12 +49,11 @@ class Checkpoints(Callback):
             self._save(trainer, self.run.checkpoint)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
-        while self._handlers:
-            signal.signal(*self._handlers.popitem())
+        self._handling.close()
 
     on_exception = on_train_end
 
-    def _note(self, number: int, _: Any) -> None:
+    def _note(self, number: int) -> None:
         self.signal = number
 
     def _save(self, trainer: Trainer, path: Path) -> None:

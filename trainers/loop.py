@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import repeat
+from multiprocessing.connection import wait
 from typing import Any
 
 import torch
@@ -15,12 +16,13 @@ from torch.multiprocessing.spawn import ProcessRaisedException
 
 from ppcnet.errors import DivergenceError, InputError, Interrupted
 from ppcnet.experiment.schema import Training
-from ppcnet.parallel import ON_ONE_CORE, threads
+from ppcnet.parallel import GRACE, threads
+from ppcnet.signals import passed_on
 from ppcnet.trainers.checkpoints import AtomicCheckpointIO, Checkpoints
 from ppcnet.trainers.module import Learner
 from ppcnet.trainers.monitor import Monitor
 from ppcnet.trainers.progress import Progress
-from ppcnet.trainers.runs import Run
+from ppcnet.trainers.runs import Checkpoint, Run
 
 
 def accelerator(train: Training) -> str:
@@ -51,13 +53,15 @@ def optimize(learner: Learner, callbacks: list[Callback], **fit_options: Any) ->
             enable_model_summary=False,
         )
         try:
-            trainer.fit(learner, repeat(0), **fit_options)
-        except ProcessRaisedException as error:
-            _, diverged, message = str(error).rpartition("DivergenceError: ")
-            raise DivergenceError(message.strip()) if diverged else error from None
+            with passed_on(lambda ranks: [wait([rank.sentinel], GRACE) for rank in ranks]):
+                trainer.fit(learner, repeat(0), **fit_options)
+        except ProcessRaisedException as error:  # a rank's traceback, as text
+            kind, _, message = str(error).strip().splitlines()[-1].partition(": ")
+            known = {"ppcnet.errors.DivergenceError": DivergenceError, "OSError": OSError}
+            raise known[kind](message) if kind in known else error from None
 
 
-def train_run(learner: Learner, run: Run, progress: bool) -> None:
+def train_run(learner: Learner, run: Run, progress: bool) -> Checkpoint:
     """Train into a run folder, from its checkpoint if it has one."""
     monitor, checkpoints = Monitor(learner, run.folder), Checkpoints(learner, run)
     callbacks = [checkpoints, monitor, *[Progress(monitor)] * progress]
@@ -65,19 +69,14 @@ def train_run(learner: Learner, run: Run, progress: bool) -> None:
         resume_from = run.checkpoint if run.checkpoint.exists() else None
         optimize(learner, callbacks, ckpt_path=resume_from, weights_only=True)
     except DivergenceError as error:
-        if run.checkpoint.exists():
-            error = DivergenceError(
-                f"{error}; the checkpoint of step {_saved(run)} is kept in {run.folder}"
-            )
-        raise DivergenceError(f"{error}; try a lower train.learning_rate") from None
-    if checkpoints.signal or _saved(run) < learner.experiment.train.steps:
-        again = "repeat the command" + " with --resume" * (not ON_ONE_CORE.get())
-        message = f"stopped and saved at step {_saved(run)}; to go on, {again}"
+        kept = run.checkpoint.exists() and run.read().steps
+        where = f"; the checkpoint of step {kept} is kept in {run.folder}" * bool(kept)
+        raise DivergenceError(f"{error}{where}; try a lower train.learning_rate") from None
+    saved = run.read()
+    if checkpoints.signal or saved.steps < learner.experiment.train.steps:
+        message = f"stopped and saved at step {saved.steps}"
         raise Interrupted(message, checkpoints.signal or signal.SIGTERM)
-
-
-def _saved(run: Run) -> int:
-    return int(run.read()["global_step"])
+    return saved
 
 
 @contextmanager

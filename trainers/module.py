@@ -3,25 +3,16 @@
 import math
 from typing import Any
 
-import torch
 from lightning.pytorch import LightningModule
 from pytorch_optimizer import SOAP
 from torch import Tensor
 
 from ppcnet.errors import DivergenceError
 from ppcnet.experiment.schema import Experiment
-from ppcnet.networks import Network
-from ppcnet.seeds import stream
 from ppcnet.trainers.batches import Batches
 from ppcnet.trainers.runs import describe
 
 WARM_UP_STEPS = 50
-
-
-def initial_network(experiment: Experiment) -> Network:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(int(stream(experiment.seed, "weights").integers(2**32)))
-        return experiment.task.network(experiment.network)
 
 
 class Learner(LightningModule):
@@ -34,7 +25,7 @@ class Learner(LightningModule):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__()
         self.experiment = experiment
-        self.network = initial_network(experiment)
+        self.network = experiment.initial_network()
         self.last_loss = math.nan
         self.automatic_optimization = False
 

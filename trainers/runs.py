@@ -2,16 +2,22 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import ZipFile
 
 import torch
 
+from ppcnet import formats
 from ppcnet.configs import BUILT_IN
 from ppcnet.errors import InputError
+from ppcnet.folders import read_label
 from ppcnet.networks import NETWORKS, Architecture, Network
 
-CHECKPOINT_FORMAT = 1
+
+class Checkpoint(NamedTuple):
+    config: dict[str, Any]
+    network: Network
+    steps: int
 
 
 def is_run(source: object) -> bool:
@@ -25,6 +31,8 @@ class Run:
     """Given the file of a snapshot in place of a folder, that is the checkpoint that is read."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
+        if not isinstance(path, str | PathLike):
+            raise InputError(f"a run is the path of its folder, not a {type(path).__name__}")
         path = Path(path)
         snapshot = path.suffix == ".ckpt" and not path.is_dir()
         self.folder = path.absolute().parents[1] if snapshot else path
@@ -35,29 +43,29 @@ class Run:
     def snapshot(self, step: int) -> Path:
         return self.folder / "checkpoints" / f"step-{step}.ckpt"
 
-    def read(self) -> dict[str, Any]:
+    def read(self) -> Checkpoint:
         """The checkpoint, once it is known to be whole and of a format that can be read."""
         if not self.folder.is_dir():
             raise InputError(f"{self.folder}: no such run folder")
+        read_label(self.folder)
         if not self.checkpoint.is_file():
             raise InputError(f"{self.folder} has no checkpoint: {self.checkpoint} is missing")
         try:
-            with ZipFile(self.checkpoint) as archive:
-                whole = archive.testzip() is None  # torch itself checks no sums
-            stored = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
-            version = int(stored["format_version"])
-        except PermissionError:
+            stored = _unpickled(self.checkpoint)
+            formats.require_readable(self.checkpoint, stored["format_version"], formats.CHECKPOINT)
+            return Checkpoint(dict(stored["config"]), _restore(stored), int(stored["global_step"]))
+        except (InputError, PermissionError, MemoryError):
             raise
         except Exception:  # the unpickler fails in many ways
-            whole = False
-        if not whole:
-            raise InputError(f"{self.checkpoint} is cut off, damaged or not a ppcnet checkpoint")
-        if version > CHECKPOINT_FORMAT:
             raise InputError(
-                f"{self.checkpoint} has format {version}, and this ppcnet reads up to "
-                f"{CHECKPOINT_FORMAT}; upgrade ppcnet"
-            )
-        return dict(stored)
+                f"{self.checkpoint} is cut off, damaged or not a ppcnet checkpoint"
+            ) from None
+
+    def require_no_links(self) -> None:
+        """Resuming someone else's run must not read or write outside it."""
+        for pattern in ("figures", "figures/*", "figures/*/*", "[0-9]*", "[0-9]*/*", "*.pbtxt"):
+            for link in filter(Path.is_symlink, self.folder.glob(pattern)):
+                raise InputError(f"cannot resume {self.folder}: {link} is a link; remove it")
 
 
 def describe(network: Network) -> dict[str, Any]:
@@ -67,19 +75,27 @@ def describe(network: Network) -> dict[str, Any]:
         "architecture": network.architecture.model_dump(),
         "wiring": network.wiring,
     }
-    return {"format_version": CHECKPOINT_FORMAT, "network": blueprint}
+    return {"format_version": formats.CHECKPOINT, "network": blueprint}
 
 
-def restore(checkpoint: dict[str, Any]) -> Network:
+def _unpickled(path: Path) -> Any:
+    with ZipFile(path) as archive:
+        inflates = sum(member.file_size for member in archive.infolist()) > path.stat().st_size
+        if inflates or archive.testzip():  # torch itself compresses nothing, and checks no sums
+            raise ValueError
+    return torch.load(path, map_location="cpu", weights_only=True)
+
+
+def _restore(checkpoint: dict[str, Any]) -> Network:
     blueprint = checkpoint["network"]
-    with torch.device("meta"):  # draws no initial weights from the caller's generator
+    with torch.random.fork_rng(devices=[]):
         architecture = Architecture(**blueprint["architecture"])
         network = NETWORKS[blueprint["class"]](architecture, **blueprint["wiring"])
     weights = {key.removeprefix("network."): w for key, w in checkpoint["state_dict"].items()}
-    network.load_state_dict(weights, assign=True)
+    network.load_state_dict(weights)
     return network.eval()
 
 
 def load(run: str | PathLike[str]) -> Network:
     """The network of a run, as a ``torch.nn.Module`` on the CPU."""
-    return restore(Run(run).read())
+    return Run(run).read().network

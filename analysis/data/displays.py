@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from ppcnet import limits
 from ppcnet.analysis.data.cells import Cells, ordered
 from ppcnet.errors import InputError
 from ppcnet.spaces import CIRCLE
@@ -27,7 +28,8 @@ def parse(task: DecisionTask, cells: Cells) -> pd.DataFrame:
     if by_change and task.space is not CIRCLE:
         raise InputError(f"{cells.source}: on the line, a change task needs first_i and second_i")
     size = cells.numbers("set_size")
-    cells.refuse("set_size", (size < 1) | (size % 1 != 0) | (size > 4096), "a number of items")
+    impossible = (size < 1) | (size % 1 != 0) | (size > limits.ITEMS)
+    cells.refuse("set_size", impossible, f"a number of items, from 1 to {limits.ITEMS}")
     sources = ["delta"] if by_change else names
     columns = {"set_size": size.astype(int)}
     present = [

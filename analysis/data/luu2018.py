@@ -11,17 +11,17 @@ TITLE = re.compile(r"(?m)^[ \t]*Experiment: *(\d+), *Subject: *(\S+)\s*$")
 COLUMNS = ("stimulus", "noise", "boundary", "choice", "estimate", "trial", "category")
 
 
-def parse(text: str, source: str) -> Cells:
+def parse(lines: list[tuple[int, list[str]]], source: str) -> Cells:
     """The files give the estimate on an absolute scale that turns the other way.
 
     In Experiment 3 the fourth column says whether the colour of the cue was recalled, and the
     seventh is the category. Experiments 2 and 3 form one group, to be fitted together.
     """
     rows, heading = {}, None
-    for number, line in enumerate(re.split(r"\r*\n|\r", text), 1):
-        if title := TITLE.match(line):
+    for number, cells in lines:
+        if title := TITLE.match(" ".join(cells)):
             heading = title.groups()
-        elif cells := line.partition("%")[0].split():
+        else:
             if heading is None:
                 raise InputError(f'{source}, line {number}: expected "Experiment: 1, Subject: 1"')
             width = 7 if heading[0] == "3" else 6

@@ -1,13 +1,17 @@
 """Finding the table in a file: its delimiter, its header, and its rows."""
 
 import csv
+import warnings
 from collections.abc import Collection, Iterable
+from contextlib import closing
 from io import StringIO
 from itertools import islice
 from pathlib import Path
+from zipfile import ZipFile
 
 import pandas as pd
 
+from ppcnet import limits
 from ppcnet.analysis.data import luu2018
 from ppcnet.analysis.data.cells import Cells, column_name
 from ppcnet.errors import InputError
@@ -16,6 +20,7 @@ Rows = list[tuple[int, list[str]]]
 """Each row with its line number."""
 
 HEADER_WITHIN = 100
+SPLIT = "save fewer subjects or columns in a file"
 
 
 def read_file(path: Path, expected: Collection[str]) -> Cells:
@@ -26,6 +31,7 @@ def read_file(path: Path, expected: Collection[str]) -> Cells:
     """
     if not path.is_file():
         raise InputError(f"{path}: no such file")
+    _require_size(path, path.stat().st_size)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _table(_sheet(path, expected), expected, str(path))
     try:
@@ -33,10 +39,10 @@ def read_file(path: Path, expected: Collection[str]) -> Cells:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as xlsx") from None
     if luu2018.TITLE.search(text):
-        return luu2018.parse(text, str(path))
+        return luu2018.parse(_held(_lines(text), path), str(path))
     try:
         delimiter = max(",;\t|", key=lambda d: _header(_rows(text, d), expected)[0])
-        return _table(list(_rows(text, delimiter)), expected, str(path))
+        return _table(_held(_rows(text, delimiter), path), expected, str(path))
     except csv.Error as error:
         raise InputError(f"{path} cannot be read as a table: {error}") from None
 
@@ -47,19 +53,60 @@ def _rows(text: str, delimiter: str) -> Iterable[tuple[int, list[str]]]:
     return ((reader.line_num, row) for row in reader)
 
 
+def _lines(text: str) -> Iterable[tuple[int, list[str]]]:
+    """The words of each line. The authors' files end theirs with two carriage returns."""
+    lines = StringIO(text.replace("\r\r\n", "\n"), newline=None)
+    return ((i, line.partition("%")[0].split(None, 99)) for i, line in enumerate(lines, 1))
+
+
+def _held(rows: Iterable[tuple[int, list[str]]], path: Path) -> Rows:
+    """Rows are counted as they are read, so that a huge table never fills the memory."""
+    held, cells, what = [], 0, f"cells in {path}"
+    for line, row in rows:
+        cells += len(row) + 1
+        limits.require_at_most(limits.TABLE_CELLS, cells, what, SPLIT)
+        if any(row):
+            held.append((line, row))
+    return held
+
+
+def _require_size(path: Path, size: int) -> None:
+    limits.require_at_most(limits.TABLE_BYTES, size, f"bytes in {path}", SPLIT)
+
+
+def _workbook(path: Path) -> dict[str, Rows]:
+    """The values in each sheet, never its formulas."""
+    from openpyxl import load_workbook
+
+    with ZipFile(path) as archive:
+        _require_size(path, sum(member.file_size for member in archive.infolist()))
+    sheets = {}
+    with (
+        warnings.catch_warnings(action="ignore"),  # about styles and extensions
+        closing(load_workbook(path, read_only=True, data_only=True)) as book,
+    ):
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs write them wrong
+            rows = (["" if v is None else str(v) for v in row] for row in sheet.values)
+            sheets[sheet.title] = _held(enumerate(rows, 1), path)
+    return sheets
+
+
 def _sheet(path: Path, expected: Collection[str]) -> Rows:
     try:
-        book = pd.read_excel(
-            path, None, header=None, dtype=str, keep_default_na=False, engine="openpyxl"
-        )
+        sheets = _workbook(path)
+    except InputError:
+        raise
     except Exception as error:  # the zip and XML readers fail in many ways
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
-    sheets = {name: list(enumerate(s.fillna("").values.tolist(), 1)) for name, s in book.items()}
     scores = {name: _header(rows, expected)[0] for name, rows in sheets.items()}
     best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and scores[best[0]]:
         raise InputError(f"{path}: sheets {', '.join(best)} all hold trials; save each on its own")
-    return sheets[best[0]]
+    rows = sheets[best[0]]
+    width = max((len(row) for _, row in rows), default=0)
+    limits.require_at_most(limits.TABLE_CELLS, width * len(rows), f"cells in {path}", SPLIT)
+    return [(line, row + [""] * (width - len(row))) for line, row in rows]
 
 
 def _header(rows: Iterable[tuple[int, list[str]]], expected: Collection[str]) -> tuple[int, int]:

@@ -7,21 +7,23 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from ppcnet.files import replacing
+from ppcnet.files import replacing, write_atomically
+
+FORMULA_MARKS = tuple("=+-@\t\r")
 
 
-def write_csv(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
+def write_new_csv(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
     """Write frames one after the other, holding only one at a time."""
-    with replacing(path) as file:
+    with replacing(path, new=True) as file:
         for i, chunk in enumerate(chunks):
             options = csv.WriteOptions(include_header=i == 0, quoting_header="none")
             csv.write_csv(pa.Table.from_pandas(chunk, preserve_index=False), file, options)
 
 
-def inert(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with an apostrophe ahead of any text that a spreadsheet would run as a formula."""
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """As CSV, with an apostrophe ahead of any text that a spreadsheet would run as a formula."""
 
     def quoted(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_MARKS) else cell
 
-    return table.map(quoted).rename(columns=quoted)
+    write_atomically(path, table.map(quoted).rename(columns=quoted).to_csv(index=False).encode())

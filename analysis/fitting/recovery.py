@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from ppcnet.analysis.data.writing import write_table
 from ppcnet.analysis.figures.canvas import Plate, Sheet, draw
 from ppcnet.analysis.figures.recovery import confusion
 from ppcnet.analysis.formatting import with_error
 from ppcnet.analysis.report import Section, write_report
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import config
-from ppcnet.files import write_atomically
 
 OUTPUTS = ("confusion.csv", "fits.csv", "report.html", "figures")
 
@@ -56,8 +56,8 @@ class Recovery:
         return {"confusion": self._plate.figure}
 
     def write(self, folder: Path) -> None:
-        write_atomically(folder / "fits.csv", self.table.to_csv(index=False).encode())
-        write_atomically(folder / "confusion.csv", self.confusion.to_csv().encode())
+        write_table(folder / "fits.csv", self.table)
+        write_table(folder / "confusion.csv", self.confusion.reset_index())
         subjects = len(self._aic) // len(self._aic.columns)
         lead = f"{subjects} simulated subjects for each model. The table says which fitted best."
         title, plates = f"{self.config.task.title}: model recovery", {"confusion": self._plate}

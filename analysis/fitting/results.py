@@ -7,16 +7,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from ppcnet.analysis.data.writing import inert
+from ppcnet.analysis.data.writing import write_table
 from ppcnet.analysis.figures.canvas import Plate, Sheet
 from ppcnet.analysis.fitting.family import Fit
+from ppcnet.analysis.fitting.table import Record, fits_table
 from ppcnet.analysis.formatting import cell, with_error
 from ppcnet.analysis.report import Section, write_report
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import config
 from ppcnet.files import write_atomically
 
-FITS_FORMAT = 1
 OUTPUTS = ("fits.csv", "report.html", "figures", "config.yaml")
 CRITERIA = {
     "log_likelihood": "log likelihood",
@@ -41,11 +41,8 @@ class Fits:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """The contents of ``fits.csv``: the fixed columns, the parameters, and the diagnostics."""
-        table = pd.DataFrame([fit.row for fit in self.fits])
-        first = list(table.columns[: table.columns.get_loc("converged") + 1])
-        first += dict.fromkeys(name for fit in self.fits for name in fit.values)
-        return table[first + list(table.columns.drop(first))].assign(format_version=FITS_FORMAT)
+        """The contents of ``fits.csv``."""
+        return fits_table([Record(fit.values, fit.row) for fit in self.fits])
 
     @cached_property
     def differences(self) -> pd.DataFrame:
@@ -123,7 +120,7 @@ class Fits:
 
     def write(self, folder: Path) -> None:
         """Write the table first: it is the costly part."""
-        write_atomically(folder / "fits.csv", inert(self.table).to_csv(index=False).encode())
+        write_table(folder / "fits.csv", self.table)
         write_atomically(folder / "config.yaml", config(self.config).encode())
         lead = (
             "The table gives the first model less each model, as mean ± SEM over subjects. A "

@@ -8,11 +8,12 @@ import torch
 from numpy.random import Generator
 from scipy.special import expit, logit
 
+from ppcnet import limits
 from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.cells import Cells
 from ppcnet.analysis.fitting.anchored_search import AnchoredSearch
 from ppcnet.analysis.fitting.designs import as_shown, design_fault, features
-from ppcnet.analysis.fitting.family import FEWEST_TRIALS, Family, Subject
+from ppcnet.analysis.fitting.family import FEWEST_TRIALS, Family, Subject, level_fault
 from ppcnet.analysis.fitting.parameters import Likelihood, Values
 from ppcnet.analysis.fitting.rule_likelihood import Model, RuleLikelihood
 from ppcnet.analysis.fitting.search import Peak, Surface
@@ -77,9 +78,12 @@ class RuleFamily(Family):
         trials = trials.dropna(subset="response")
         if len(trials) < FEWEST_TRIALS:
             return None
-        names = displays.levels(trials)[0]
-        if len(names) > max(len(trials) / 10, 4):
-            return f"reliability has {len(names)} levels, too many for {len(trials)} trials"
+        items = trials["set_size"].max()
+        decisions = len(trials) * (items if self.task.asks_location else 1)
+        limits.require_at_most(limits.FITTED_ITEMS, items, "items in a display to fit")
+        limits.require_at_most(limits.FITTED_DECISIONS, decisions, "trials of one subject")
+        if fault := level_fault("reliability", len(displays.levels(trials)[0]), len(trials), 10):
+            return fault
         shown = as_shown(self.task, trials)
         if self.options.check_design and (fault := design_fault(shown, trials)):
             return fault

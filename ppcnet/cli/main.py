@@ -11,7 +11,8 @@ import typer
 import ppcnet
 from ppcnet.cli import printing
 from ppcnet.cli.task_files import import_task_file
-from ppcnet.errors import PpcnetError
+from ppcnet.errors import Interrupted, PpcnetError
+from ppcnet.signals import interruptible
 
 app = typer.Typer(
     help="Train probabilistic population code networks, and compare them with analytic observers.",
@@ -40,7 +41,7 @@ TaskFile = Annotated[
 
 @app.command()
 def demo(
-    out: Annotated[Path | None, typer.Option(help="A new folder. [default: runs/demo]")] = None,
+    out: Annotated[Path | None, typer.Option(help="Its folder. [default: runs/demo]")] = None,
 ) -> None:
     """Train the search and self-consistent networks, and report on both."""
     results = ppcnet.demo(out)
@@ -205,8 +206,11 @@ def study(
 
 
 def main() -> None:
+    # Workers start as "python -m", which would import a stray numpy.py from the current folder.
+    os.environ["PYTHONSAFEPATH"] = "1"
     try:
-        app(prog_name="ppcnet")
-    except (PpcnetError, OSError) as error:
-        print(f"ppcnet: {error}", file=sys.stderr)
+        with interruptible():
+            app(prog_name="ppcnet")
+    except (PpcnetError, Interrupted, OSError, MemoryError) as error:
+        print(f"ppcnet: {str(error) or 'out of memory'}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))

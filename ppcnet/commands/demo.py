@@ -8,7 +8,7 @@ from ppcnet.analysis.report import write_report
 from ppcnet.analysis.results import Result
 from ppcnet.commands.train import train
 from ppcnet.experiment.reading import Overrides
-from ppcnet.files import claimed, refuse_to_overwrite
+from ppcnet.folders import fresh_output
 
 CONFIGS = ("search", "self-consistent")
 
@@ -20,12 +20,15 @@ def demo(
 
     Args:
         out: The default is ``runs/demo``, or ``runs/demo-2`` and so on if that is taken.
+            A demo that was cut short there goes on.
     """
     defaults = (Path("runs", "demo" if n == 1 else f"demo-{n}") for n in count(1))
     folder = Path(out) if out is not None else next(p for p in defaults if not p.exists())
-    with claimed(folder):
-        refuse_to_overwrite(folder, [*CONFIGS, "report.html", "checkpoints"])
-        results = {n: train(n, overrides, out=folder / n, progress=progress) for n in CONFIGS}
+    with fresh_output(folder, "demo", [*CONFIGS, "report.html", "checkpoints"]):
+        results = {
+            name: train(name, overrides, out=folder / name, resume=True, progress=progress)
+            for name in CONFIGS
+        }
         sections = [result.section(name) for name, result in results.items()]
         write_report(folder, sections, save_figures=False)
     return results

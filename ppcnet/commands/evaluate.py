@@ -5,7 +5,7 @@ from os import PathLike
 from ppcnet.analysis.results import OUTPUTS, Result
 from ppcnet.commands.stored import open_run
 from ppcnet.experiment.reading import Overrides
-from ppcnet.files import fresh_output
+from ppcnet.folders import fresh_output
 
 
 def evaluate(
@@ -19,7 +19,7 @@ def evaluate(
         out: A folder for ``metrics.json``, the report and its figures.
     """
     stored = open_run(run, overrides)
-    with fresh_output(out, ["checkpoints", *OUTPUTS]) as folder:
+    with fresh_output(out, "evaluate", ["checkpoints", *OUTPUTS]) as folder:
         result = Result(*stored)
         if folder:
             result.write(folder)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from ppcnet.analysis.data.sources import URLS, Data
+from ppcnet.analysis.data.writing import write_table
 from ppcnet.analysis.figures import estimate_fits, rule_fits
 from ppcnet.analysis.fitting.estimates import EstimateFamily
 from ppcnet.analysis.fitting.family import Family
@@ -15,18 +16,18 @@ from ppcnet.analysis.fitting.jobs import Job, require_known_names
 from ppcnet.analysis.fitting.results import OUTPUTS, Fits, Plates
 from ppcnet.analysis.fitting.rules import RuleFamily
 from ppcnet.analysis.fitting.subjects import gather
+from ppcnet.analysis.fitting.table import Record, fits_table
 from ppcnet.commands.simulate import simulate
-from ppcnet.errors import InputError
+from ppcnet.errors import InputError, Interrupted
 from ppcnet.experiment.reading import Overrides, Source, read_config
 from ppcnet.experiment.schema import Experiment
-from ppcnet.files import fresh_output, write_atomically
+from ppcnet.folders import fresh_output
 from ppcnet.parallel import Workers, report_failures
 from ppcnet.tasks import DecisionTask, SelfConsistent
 from ppcnet.trainers.runs import is_run
 
 NETWORK_TRIALS = 2000
 FINISHED = "finished"
-UNFINISHED = ".unfinished"
 
 
 def family_of(experiment: Experiment) -> tuple[Family, Plates]:
@@ -61,17 +62,17 @@ def fit(
         scheduler: The address of a Dask scheduler, to use in their place.
     """
     fitting = Fitter(read_config(config, overrides), data, models)
-    again = out is not None and fitting.was_cut_short(Path(out))
-    with fresh_output(out, () if again else OUTPUTS) as folder:
-        if folder:
-            write_atomically(folder / UNFINISHED, b"")
-        fits, failures = fitting.run(Workers(jobs, scheduler, progress), folder)
+    with fresh_output(out, "fit", OUTPUTS, fitting.covers) as folder:
+        try:
+            fits, failures = fitting.run(Workers(jobs, scheduler, progress), folder)
+        except (Interrupted, KeyboardInterrupt):
+            if folder and (records := fitting.finished_subjects(folder)):
+                write_table(folder / "fits.csv", fits_table(records))
+            raise
         if folder and fits.fits:
             fits.write(folder)
-        if folder and not failures:
-            (folder / UNFINISHED).unlink()
-    kept = f"the other subjects are in {out}" if out and fits.fits else "nothing was written"
-    report_failures(failures, kept)
+        kept = f"the other subjects are in {out}" if out and fits.fits else "nothing was written"
+        report_failures(failures, kept)
     return fits
 
 
@@ -94,10 +95,15 @@ class Fitter:
         }
         require_known_names(experiment, list(self.jobs.values()))
 
-    def was_cut_short(self, folder: Path) -> bool:
-        """Whether the folder is from an unfinished command, and holds no other fits than these."""
+    def covers(self, folder: Path) -> bool:
+        """Whether a folder holds no other fits than these."""
         kept = {path.name for path in folder.glob(f"{FINISHED}/*.json")}
-        return (folder / UNFINISHED).exists() and kept <= {job.file for job in self.jobs.values()}
+        return kept <= {job.file for job in self.jobs.values()}
+
+    def finished_subjects(self, folder: Path) -> list[Record]:
+        kept = [(job.subject.title, job.kept(folder / FINISHED)) for job in self.jobs.values()]
+        waiting = {title for title, record in kept if record is None}
+        return [record for title, record in kept if record and title not in waiting]
 
     def run(self, workers: Workers, folder: Path | None) -> tuple[Fits, dict[str, str]]:
         """The subjects whose fits all finished, and why any others failed.
@@ -106,7 +112,7 @@ class Fitter:
             folder: Each fit is kept below it as it finishes, and is then not made again.
         """
         store = folder.resolve() / FINISHED if folder else None
-        left = sum(not (store and (store / job.file).exists()) for job in self.jobs.values())
+        left = sum(job.kept(store) is None for job in self.jobs.values())
         if left * (1 + self.experiment.fit.bootstrap / 20) <= self.family.brief_fits:
             workers = workers._replace(jobs=workers.jobs or 1)
         outcome = workers.run({name: partial(job.run, store) for name, job in self.jobs.items()})

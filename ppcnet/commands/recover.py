@@ -5,15 +5,17 @@ from os import PathLike
 
 import pandas as pd
 
+from ppcnet import limits
 from ppcnet.analysis.fitting.recovery import OUTPUTS, Recovery
 from ppcnet.analysis.fitting.rules import RuleFamily
-from ppcnet.commands.fit import family_of, fit
+from ppcnet.commands.fit import Fitter, family_of
 from ppcnet.commands.simulate import simulate
 from ppcnet.errors import InputError
 from ppcnet.experiment.reading import Overrides, Source, read_config
 from ppcnet.experiment.schema import Experiment
-from ppcnet.files import fresh_output
+from ppcnet.folders import fresh_output
 from ppcnet.noise import MeasurementNoise
+from ppcnet.parallel import Workers, report_failures
 
 
 def recover(
@@ -43,17 +45,20 @@ def recover(
     if len(set(family.task.set_sizes)) > 1 and all(family.model(n).free_criterion for n in names):
         # A simulated max rule has its best criterion for each set size, so the fits must too.
         experiment = read_config(experiment, {"fit.separate.criterion": "set_size"})
-    with fresh_output(out, OUTPUTS) as folder:
-        made_by = {f"{name} {i + 1}": name for name in names for i in range(subjects)}
-        tables = [
-            _simulated(experiment, family, name, seed, trials).assign(subject=subject)
-            for seed, (subject, name) in enumerate(made_by.items(), experiment.seed * len(made_by))
-        ]
-        data = pd.concat(tables, ignore_index=True)
-        fits = fit(
-            experiment, data, models=names, jobs=jobs, scheduler=scheduler, progress=progress
-        ).table
-        recovery = Recovery(experiment, fits.assign(simulated=fits["subject"].map(made_by)))
+    limits.require_at_most(limits.JOBS, subjects * len(names) ** 2, "fits", "lower --subjects")
+    cells = subjects * len(names) * trials * (5 + 3 * max(family.task.set_sizes))
+    limits.require_at_most(limits.TABLE_CELLS, cells, "simulated cells", "lower --trials")
+    made_by = {f"{name} {i + 1}": name for name in names for i in range(subjects)}
+    tables = [
+        _simulated(experiment, family, name, seed, trials).assign(subject=subject)
+        for seed, (subject, name) in enumerate(made_by.items(), experiment.seed * len(made_by))
+    ]
+    fitting = Fitter(experiment, pd.concat(tables, ignore_index=True), names)
+    with fresh_output(out, "recover", OUTPUTS, fitting.covers) as folder:
+        fits, failures = fitting.run(Workers(jobs, scheduler, progress), folder)
+        report_failures(failures, "no matrix was made")
+        table = fits.table.assign(simulated=fits.table["subject"].map(made_by))
+        recovery = Recovery(experiment, table)
         if folder:
             recovery.write(folder)
     return recovery

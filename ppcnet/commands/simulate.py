@@ -9,10 +9,11 @@ import pandas as pd
 import torch
 from numpy.random import Generator
 
+from ppcnet import limits
 from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.cells import RANKED_WORDS
 from ppcnet.analysis.data.sources import Data, read_selected
-from ppcnet.analysis.data.writing import write_csv
+from ppcnet.analysis.data.writing import write_new_csv
 from ppcnet.analysis.fitting.designs import as_shown, design_fault
 from ppcnet.commands.stored import open_run
 from ppcnet.errors import InputError
@@ -51,6 +52,7 @@ def simulate(
         raise InputError("give either --trials or --stimuli")
     if trials is not None and trials < 1:
         raise InputError(f"trials must be at least 1, not {trials}")
+    limits.require_at_most(limits.SIMULATED_TRIALS, trials or 0, "trials")
     if is_run(source):
         experiment, network, _ = open_run(str(source), overrides)
         responder: str | Network = network if observer in (None, "network") else str(observer)
@@ -67,12 +69,13 @@ def simulate(
         drawn = _shown_again(experiment, responder, stimuli, rng)
     frames = _frames(responder if isinstance(responder, str) else "network", drawn)
     if out is None:
-        return pd.concat(frames, ignore_index=True)
+        first, advice = next(frames), "give out= to write them to a file"
+        cells = (trials or 0) * first.shape[1]
+        limits.require_at_most(limits.CELLS_IN_MEMORY, cells, "cells for a data frame", advice)
+        return pd.concat([first, *frames], ignore_index=True)
     if Path(out).suffix.lower() not in ("", ".csv", ".txt"):
         raise InputError(f"simulate writes CSV; name the file {Path(out).with_suffix('.csv')}")
-    if Path(out).exists():
-        raise InputError(f"{out} already exists; choose another --out")
-    write_csv(Path(out), frames)
+    write_new_csv(Path(out), frames)
     return Path(out)
 
 

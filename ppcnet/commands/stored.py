@@ -9,7 +9,7 @@ from ppcnet.errors import InputError
 from ppcnet.experiment.reading import Overrides, read_config
 from ppcnet.experiment.schema import Experiment
 from ppcnet.networks import Network
-from ppcnet.trainers.runs import Run, restore
+from ppcnet.trainers.runs import Run
 
 MUST_MATCH = ("task.kind", "task.question", "task.population.kind", "task.population.neurons")
 WIRING_MUST_MATCH = {"bins": "task.bins", "reach": "task.alpha + task.beta"}
@@ -23,9 +23,9 @@ class Stored(NamedTuple):
 
 def open_run(run: str | PathLike[str], overrides: Overrides) -> Stored:
     """The config comes from the checkpoint, so it is the one that the network was trained on."""
-    checkpoint = Run(run).read()
-    network, experiment = restore(checkpoint), read_config(checkpoint["config"], overrides)
-    trained, asked = read_config(checkpoint["config"]).flat(), experiment.flat()
+    config, network, steps = Run(run).read()
+    experiment = read_config(config, overrides)
+    trained, asked = read_config(config).flat(), experiment.flat()
     for key, value in trained.items():
         settled = key in MUST_MATCH or key.startswith(("network.", "train."))
         if settled and asked.get(key) != value:
@@ -35,4 +35,4 @@ def open_run(run: str | PathLike[str], overrides: Overrides) -> Stored:
     for key, name in WIRING_MUST_MATCH.items():
         if wanted.get(key) != network.wiring.get(key):
             raise InputError(f"{name} cannot change after training: it sets the posterior's grid")
-    return Stored(experiment, network, checkpoint["global_step"])
+    return Stored(experiment, network, steps)

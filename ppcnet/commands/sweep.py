@@ -1,7 +1,7 @@
 """``ppcnet sweep``."""
 
 import csv
-import json
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -12,12 +12,13 @@ from typing import Any
 
 import pandas as pd
 
-from ppcnet.analysis.data.writing import inert
+from ppcnet import formats, limits
+from ppcnet.analysis.data.writing import write_table
 from ppcnet.commands.train import require_resumable, train
 from ppcnet.errors import InputError
 from ppcnet.experiment.reading import Source, parse_overrides, read_config
 from ppcnet.experiment.schema import Experiment
-from ppcnet.files import claimed, write_atomically
+from ppcnet.folders import claimed
 from ppcnet.parallel import Outcome, Workers
 from ppcnet.trainers.runs import Run
 
@@ -43,6 +44,10 @@ def sweep(
         A row for each run: its settings, its scores, and in ``error`` why it failed, if it did.
     """
     axes = _axes(grid)
+    size = math.prod(map(len, axes.values()))
+    limits.require_at_most(limits.JOBS, size, "runs in a sweep")
+    if not size:
+        raise InputError("a key of the sweep has no values")
     points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     varied = [key for key, values in axes.items() if len(values) > 1]
     settings = {_name(point, varied): point for point in points}
@@ -50,7 +55,7 @@ def sweep(
         raise InputError("a key of the sweep has the same value twice")
     folder = Path(out)
     runs = {name: read_config(config, point) for name, point in settings.items()}
-    with claimed(folder):
+    with claimed(folder, "sweep"):
         _require_own(folder / "sweep.csv", set(runs))
         outcome = train_all(runs, folder, Workers(jobs, scheduler, progress))
         table = pd.DataFrame(
@@ -60,7 +65,7 @@ def sweep(
             for name, point in settings.items()
         )
         table["error"] = [outcome.failures.get(name, "") for name in settings]
-        write_atomically(folder / "sweep.csv", inert(table).to_csv(index=False).encode())
+        write_table(folder / "sweep.csv", table)
     return table
 
 
@@ -72,6 +77,7 @@ def train_all(
     for name, experiment in runs.items():
         if experiment.train.processes > 1:
             raise InputError("a job is one process; train.processes is for ppcnet train")
+        experiment.initial_network()
         run = Run(folder / name)
         require_resumable(experiment, run)
         if not run.metrics.exists():
@@ -80,7 +86,8 @@ def train_all(
     files = {name: Run(folder / name).metrics for name in runs if name not in failures}
     if missing := [str(path) for path in files.values() if not path.exists()]:
         raise InputError(f"a worker wrote {missing[0]}, but it is not here: --out must be shared")
-    return Outcome({name: json.loads(path.read_text()) for name, path in files.items()}, failures)
+    metrics = {name: formats.read_json(path, formats.METRICS) for name, path in files.items()}
+    return Outcome(metrics, failures)
 
 
 def _require_own(table: Path, runs: set[str]) -> None:

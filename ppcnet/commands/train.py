@@ -7,8 +7,9 @@ from ppcnet.errors import InputError
 from ppcnet.experiment.reading import Overrides, Source, read_config
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import config as as_yaml
-from ppcnet.files import claimed, refuse_to_overwrite, write_atomically
-from ppcnet.trainers.runs import Run, restore
+from ppcnet.files import write_atomically
+from ppcnet.folders import claimed, refuse_to_overwrite
+from ppcnet.trainers.runs import Checkpoint, Run
 
 FREE_ON_RESUME = ("train.device", "train.checkpoint_every", "fit.", "fixed.")
 
@@ -31,6 +32,8 @@ def train(
         progress: Show a progress bar.
     """
     experiment, run = read_config(config, overrides), Run(out)
+    experiment.initial_network()
+    experiment.task.require_sound()
     # Lightning takes seconds to import, so a mistake in the config is reported first.
     from ppcnet.trainers.loop import accelerator, train_run
     from ppcnet.trainers.module import Learner
@@ -38,19 +41,18 @@ def train(
 
     learner = Learner(experiment)
     accelerator(experiment.train)
-    experiment.task.require_sound()
-    with claimed(run.folder):
-        if resume:
-            require_resumable(experiment, run)
-        else:
+    with claimed(run.folder, "train"):
+        if not resume:
             _require_empty(run, ", or continue it with --resume" * run.config.exists())
+        saved = require_resumable(experiment, run)
         finished = run.metrics.exists()
-        done = run.read()["global_step"] if finished or run.checkpoint.exists() else 0
+        if not finished:
+            run.require_no_links()
         if not run.config.exists():
             write_atomically(run.config, as_yaml(experiment).encode())
-        if done < experiment.train.steps:
-            train_run(learner, run, progress)
-        result = Result(experiment, restore(run.read()), experiment.train.steps, run.folder)
+        if saved is None or saved.steps < experiment.train.steps:
+            saved = train_run(learner, run, progress)
+        result = Result(experiment, saved.network, saved.steps, run.folder)
         if finished:
             result.folder = run.folder
         else:
@@ -59,15 +61,15 @@ def train(
     return result
 
 
-def require_resumable(experiment: Experiment, run: Run) -> None:
-    """The folder must hold a run of this very config, or none."""
+def require_resumable(experiment: Experiment, run: Run) -> Checkpoint | None:
+    """The folder must hold a run of this very config, or none. Gives its checkpoint, if any."""
     if not run.config.exists():
         _require_empty(run)
-        return
-    if not (run.checkpoint.exists() or run.metrics.exists()):  # a fit has a config.yaml too
+        return None
+    saved = run.read() if run.checkpoint.exists() or run.metrics.exists() else None
+    if saved is None:  # a fit has a config.yaml too
         refuse_to_overwrite(run.folder, ["fits.csv", *OUTPUTS])
-    stored = run.read()["config"] if run.checkpoint.exists() else run.config
-    then, now = read_config(stored).flat(), experiment.flat()
+    then, now = read_config(saved.config if saved else run.config).flat(), experiment.flat()
     changes = [
         f"{key} was {then.get(key)} and is now {now.get(key)}"
         for key in then | now
@@ -77,6 +79,7 @@ def require_resumable(experiment: Experiment, run: Run) -> None:
         raise InputError(
             f"cannot resume {run.folder} with another config: {'; '.join(changes[:5])}"
         )
+    return saved
 
 
 def _require_empty(run: Run, advice: str = "") -> None:

@@ -1,16 +1,17 @@
 """From a name, a file or a mapping, and some overrides, to a valid ``Experiment``."""
 
+import reprlib
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from ppcnet.configs import BUILT_IN
 from ppcnet.errors import InputError
+from ppcnet.experiment.safe_yaml import parse_yaml, read_yaml, require_small
 from ppcnet.experiment.schema import Experiment
 from ppcnet.spec import unknown
 from ppcnet.tasks.base import TASKS, Task
@@ -52,7 +53,7 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
         if not (key and equals and value):
             raise InputError(f'"{text}" is not an override; write key=value, as in train.steps=100')
         names = key.startswith(("fit.where.", "fit.columns.", "fit.exclude")) and value[0] != "["
-        changes[key.strip()] = value if names and value != "null" else _parse_yaml(value, text)
+        changes[key.strip()] = value if names and value != "null" else parse_yaml(value, text)
     return changes
 
 
@@ -66,6 +67,7 @@ def _settings(source: Source) -> dict[str, Any]:
             raise InputError(f'{type(source).__name__} needs a kind of its own: kind: str = "NAME"')
         return {"task": source.model_dump(mode="json")}
     if isinstance(source, Mapping):
+        require_small(source, "the config")
         return deepcopy(dict(source))
     path = BUILT_IN.get(source, Path(source)) if isinstance(source, str) else Path(source)
     if path.is_dir():
@@ -75,34 +77,10 @@ def _settings(source: Source) -> dict[str, Any]:
         raise InputError(
             unknown("config", source, sorted(BUILT_IN)) if is_name else f"{path}: no such file"
         )
-    settings = _parse_yaml(path.read_bytes(), str(path))
+    settings = read_yaml(path)
     if not isinstance(settings, dict):
         raise InputError(f'{path} is not a config; "ppcnet config search" prints one')
     return settings
-
-
-class _Loader(yaml.SafeLoader):
-    """PyYAML's own would let a repeated key replace the first without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = []
-        for key, _ in node.value:
-            if key.value in seen:
-                raise yaml.MarkedYAMLError(
-                    None, None, f"{key.value} is given twice", key.start_mark
-                )
-            seen.append(key.value)
-        return super().construct_mapping(node, deep)
-
-
-def _parse_yaml(text: str | bytes, where: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{where}{line}: not valid YAML: {error.problem}") from None
-    except yaml.YAMLError:
-        raise InputError(f"{where}: not a YAML text file") from None
 
 
 def _override(settings: dict[str, Any], path: list[str], value: Any) -> None:
@@ -140,4 +118,8 @@ def _explain(error: ValidationError, settings: dict[str, Any]) -> str:
             return f"{key}: {unknown('kind', fault['ctx']['tag'], kinds)}"
         case "model_type" | "model_attributes_type":
             return f"{key} is a section, not a value; set a key below it, as in {key}.KEY=VALUE"
-    return f"{key}: got {fault['input']!r}, but {fault['msg'].replace('Input', 'it', 1)}"
+        case "too_long":
+            return f"{key}: too many values: the limit is {fault['ctx']['max_length']}"
+    return (
+        f"{key}: got {reprlib.repr(fault['input'])}, but {fault['msg'].replace('Input', 'it', 1)}"
+    )

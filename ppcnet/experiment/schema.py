@@ -2,10 +2,13 @@
 
 from typing import Any, Literal
 
+import torch
 from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, field_validator
 
+from ppcnet import limits
 from ppcnet.errors import InputError
-from ppcnet.networks import Architecture
+from ppcnet.networks import Architecture, Network
+from ppcnet.seeds import stream
 from ppcnet.spec import Several, Spec, Text, unknown
 from ppcnet.tasks.base import TASKS, Targets, Task
 
@@ -13,7 +16,7 @@ from ppcnet.tasks.base import TASKS, Targets, Task
 class Training(Spec):
     targets: Targets = "observer"
     """observer (learn the observer's output) or labels (learn from the true answers alone)."""
-    steps: PositiveInt = 6000
+    steps: int = Field(6000, ge=1, le=limits.STEPS)
     """Optimizer steps, each on fresh trials."""
     batch_size: int | None = Field(None, ge=1, le=2**20)
     """Trials in a step. null takes 512 from the observer, and 2048 from labels."""
@@ -23,11 +26,11 @@ class Training(Spec):
     """Steps between checkpoints."""
     snapshots: Several[PositiveInt] | None = None
     """Steps at which to keep a checkpoint for good, as checkpoints/step-N.ckpt."""
-    processes: PositiveInt = 1
+    processes: int = Field(1, ge=1, le=limits.PROCESSES)
     """Processes or GPUs that share the run (DDP). Each draws its own batch."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """auto (CUDA when present), cpu or cuda."""
-    threads: PositiveInt = 1
+    threads: int = Field(1, ge=1, le=limits.PROCESSES)
     """CPU threads in a step. More help only large networks, and change the rounding."""
 
     @property
@@ -36,7 +39,7 @@ class Training(Spec):
 
 
 class Evaluation(Spec):
-    trials: int = Field(200_000, ge=100, le=10_000_000)
+    trials: int = Field(200_000, ge=100, le=limits.TEST_TRIALS)
     """Fresh trials on which the network is scored."""
     figures: bool = True
     """Draw figures, for TensorBoard and the report. Without them a short run ends much sooner."""
@@ -112,6 +115,18 @@ class Experiment(Spec):
     @classmethod
     def _by_dotted_key(cls, fixed: Any) -> Any:
         return dict(_flatten(fixed, "")) if isinstance(fixed, dict) else fixed
+
+    def initial_network(self) -> Network:
+        """The network that training starts from, unless a step would take too much memory."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(stream(self.seed, "weights").integers(2**32)))
+            network = self.task.network(self.network)
+        trials, counts = self.train.trials_per_step, self.task.counts_per_trial
+        advice = "lower train.batch_size"
+        limits.require_at_most(limits.COUNTS_IN_A_STEP, trials * counts, "counts in a step", advice)
+        values = trials * network.values_per_trial(counts)
+        limits.require_at_most(limits.VALUES_IN_A_STEP, values, "rates in a step", advice)
+        return network
 
     def flat(self) -> dict[str, Any]:
         """Every setting, by its dotted key."""

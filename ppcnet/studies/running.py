@@ -10,7 +10,7 @@ import pandas as pd
 from torch.utils.tensorboard import SummaryWriter
 
 from ppcnet.analysis.data.sources import Data
-from ppcnet.analysis.data.writing import inert
+from ppcnet.analysis.data.writing import write_table
 from ppcnet.analysis.figures.canvas import Plate, Sheet
 from ppcnet.analysis.fitting.results import Fits
 from ppcnet.analysis.formatting import cell
@@ -19,7 +19,8 @@ from ppcnet.commands.fit import Fitter
 from ppcnet.commands.sweep import train_all
 from ppcnet.errors import InputError
 from ppcnet.experiment.reading import Overrides, Source, read_config
-from ppcnet.files import claimed, refuse_to_overwrite, write_atomically
+from ppcnet.files import write_atomically
+from ppcnet.folders import LABEL, claimed, refuse_to_overwrite
 from ppcnet.parallel import Workers, report_failures
 from ppcnet.spec import unknown
 from ppcnet.studies import STUDIES
@@ -33,7 +34,7 @@ class Study:
     """What a recipe works with. Whatever it has trained or fitted before is not done again.
 
     Attributes:
-        tables, findings: What the recipe has added, by the name of its section.
+        tables: What the recipe has added, by the name of its section.
     """
 
     def __init__(self, folder: Path, quick: bool, workers: Workers) -> None:
@@ -88,9 +89,7 @@ class Study:
 
     def write(self) -> None:
         for name, table in self.tables.items():
-            write_atomically(
-                self.folder / f"{name}.csv", inert(table.reset_index()).to_csv(index=False).encode()
-            )
+            write_table(self.folder / f"{name}.csv", table.reset_index())
         with SummaryWriter(self.folder / "summary", purge_step=0) as writer:
             for section in self.sections:
                 for name, plate in section.plates.items():
@@ -117,11 +116,10 @@ def study(
     if name not in STUDIES:
         raise InputError(unknown("study", name, STUDIES))
     folder, form = Path(out), f"{name}{' --quick' * quick}"
-    with claimed(folder):
+    with claimed(folder, "study"):
         marker = folder / "study.txt"
         if not marker.exists():
-            names = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
-            refuse_to_overwrite(folder, names)
+            refuse_to_overwrite(folder, {path.name for path in folder.glob("[!.]*")} - {LABEL})
             write_atomically(marker, form.encode())
         if (held := marker.read_text()) != form:
             raise InputError(f'{folder} holds the study "{held}"; choose another --out')

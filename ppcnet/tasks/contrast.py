@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import torch
 from numpy.random import Generator
-from pydantic import PositiveFloat
 from torch import Tensor
 
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.populations import CirclePopulation
-from ppcnet.spec import Several
+from ppcnet.spec import Several, Spread
 from ppcnet.tasks.display import Trials
 from ppcnet.tasks.search import Search
 
@@ -25,7 +24,7 @@ class CountedEvidence(Evidence):
 
 class ContrastSearch(Search):
     kind: str = "search-contrast"
-    concentrations: Several[PositiveFloat] = (1.0, 4.0)
+    concentrations: Several[Spread] = (1.0, 4.0)
     """The sharpness of tuning that goes with each gain."""
 
     def check(self) -> None:

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.networks import Network
@@ -129,7 +130,8 @@ class DecisionTask(DisplayTask):
 
     def calibration(self, observer: str, set_size: int) -> choices.Calibration:
         """A rule's best criterion at one set size, found on trials that nothing else uses."""
-        return _calibrations(self.model_copy(update={"set_sizes": (set_size,)}))[observer]
+        rules = self.observer_names[1:] if observer in self.observer_names else (observer,)
+        return _calibrations(self.model_copy(update={"set_sizes": (set_size,)}), rules)[observer]
 
     def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
         trials = self.sample(n, rng)
@@ -162,7 +164,7 @@ class DecisionTask(DisplayTask):
         if isinstance(responder, str):
             p = self.decide(responder, trials.evidence)
         else:
-            p = choices.choose(responder(trials.counts, mask))
+            p = choices.choose(responder.respond(*trials.inputs))
         response = choices.draw(torch.lerp(p, self.guesses(mask), self.lapse), rng)
         truth, codes = self.answer[0], torch.tensor(self.answer[1])
         return self.columns(trials) | {truth: codes[trials.label], "response": codes[response]}
@@ -172,20 +174,16 @@ class DecisionTask(DisplayTask):
             raise InputError(unknown("observer", name, ["optimal", *self.rules]))
 
 
-class _Calibrations(dict[str, choices.Calibration]):
-    """Fits each rule on first use, all on the same trials."""
-
-    def __init__(self, task: DecisionTask) -> None:
-        rng = stream(0, "criteria")
-        n = min(TUNING_TRIALS, 16 * TUNING_TRIALS // task.set_sizes[0])
-        self.task = task
-        self.evidence = [task.sample(size, rng).evidence for size in task.chunks(n)]
-        self.optimal = torch.cat([task.optimal(evidence) for evidence in self.evidence])
-
-    def __missing__(self, observer: str) -> choices.Calibration:
-        variable = torch.cat([self.task.variable(observer, part) for part in self.evidence])
-        self[observer] = choices.Calibration.fit(variable, self.optimal)
-        return self[observer]
-
-
-_calibrations = lru_cache(maxsize=64)(_Calibrations)
+@lru_cache(maxsize=2 * limits.LEVELS)
+def _calibrations(task: DecisionTask, rules: tuple[str, ...]) -> dict[str, choices.Calibration]:
+    """Several rules at once, since drawing the trials is most of the cost."""
+    rng = stream(0, "criteria")
+    n = min(TUNING_TRIALS, 16 * TUNING_TRIALS // task.set_sizes[0])
+    parts = [task.sample(size, rng).evidence for size in task.chunks(n)]
+    optimal, *variables = (
+        torch.cat([task.variable(name, part) for part in parts]) for name in ("optimal", *rules)
+    )
+    return {
+        name: choices.Calibration.fit(variable, optimal)
+        for name, variable in zip(rules, variables, strict=True)
+    }

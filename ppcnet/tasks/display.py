@@ -5,16 +5,17 @@ from typing import Annotated, Any, ClassVar, Self
 
 import torch
 from numpy.random import Generator
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, model_validator
 from torch import Tensor
 
+from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.networks import Architecture, ItemNetwork, Network, PlainNetwork
 from ppcnet.noise import MeasurementNoise
 from ppcnet.populations import AnyPopulation, CirclePopulation
 from ppcnet.spaces import Space
-from ppcnet.spec import Several
+from ppcnet.spec import Levels
 from ppcnet.tasks.base import Columns, Task
 
 
@@ -36,14 +37,20 @@ class Trials:
     counts: Tensor | None
     evidence: Evidence
 
+    @property
+    def inputs(self) -> tuple[Tensor, Tensor]:
+        """The arguments of the network."""
+        assert self.counts is not None
+        return self.counts, self.evidence.mask
+
 
 class DisplayTask(Task):
     needs_even_rate: ClassVar[bool] = True
     """False for a task whose observer allows for a summed rate that varies with the stimulus."""
 
-    set_sizes: Several[Annotated[int, Field(ge=1, le=4096)]] = (4,)
+    set_sizes: Levels[Annotated[int, Field(ge=1, le=limits.ITEMS)]] = (4,)
     """Numbers of items. Each trial draws one."""
-    gains: Several[Annotated[PositiveFloat, Field(le=1e6)]] = (0.5, 3.0)
+    gains: Levels[Annotated[float, Field(ge=1e-6, le=1e6)]] = (0.5, 3.0)
     """Peak mean spike counts. Each item draws one, and the network is never told which."""
     shared_reliability: bool = False
     """Draw one gain, or one noise level, for all the items of a trial."""
@@ -128,7 +135,8 @@ class DisplayTask(Task):
         }
         if architecture.kind == "mlp":
             return PlainNetwork(architecture, **wiring, locations=max(self.set_sizes))
-        return ItemNetwork(architecture, **wiring, **self.wiring)
+        wiring |= {"set_size_input": False, "locations": 0} | self.wiring
+        return ItemNetwork(architecture, **wiring)
 
     def inputs(self, examples: Columns) -> tuple[Tensor, ...]:
         mixed = len(set(self.set_sizes)) > 1

@@ -46,7 +46,7 @@ class EstimationTask(DisplayTask):
     def simulate(self, responder: str | Network, n: int, rng: Generator) -> Columns:
         trials = self.sample(n, rng)
         if isinstance(responder, Network):
-            estimate = responder(trials.counts, trials.evidence.mask).double()
+            estimate = responder.respond(*trials.inputs).double()
         elif responder == "optimal":
             estimate = self.optimal(trials.evidence)
         else:

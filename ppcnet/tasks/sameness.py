@@ -2,7 +2,6 @@
 
 import torch
 from numpy.random import Generator
-from pydantic import PositiveFloat
 from torch import Tensor
 
 from ppcnet.distributions import AnyDistribution, Gaussian, PointMasses, Uniform, VonMises
@@ -10,6 +9,7 @@ from ppcnet.evidence import Evidence
 from ppcnet.noise import precision_of
 from ppcnet.observers.rules import DEGREES, Rule, max_difference
 from ppcnet.spaces import CIRCLE, LINE
+from ppcnet.spec import Spread
 from ppcnet.tasks.decision import DecisionTask
 
 
@@ -20,7 +20,7 @@ class Sameness(DecisionTask):
     """search, change, sameness, self-consistent, or a task of your own."""
     mean: AnyDistribution = Uniform()
     """Where the common mean comes from."""
-    scatter: PositiveFloat = 10.0
+    scatter: Spread = 10.0
     """Spread of unlike items in degrees: Gaussian, or the von Mises of equal information."""
 
     @property

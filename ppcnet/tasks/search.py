@@ -4,13 +4,13 @@ import math
 
 import torch
 from numpy.random import Generator
-from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from ppcnet.distributions import GAUSSIAN_SPAN, AnyDistribution, Distribution, Fixed, Uniform
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.spaces import LINE
+from ppcnet.spec import SpreadOrZero
 from ppcnet.tasks.targets import TargetTask
 
 
@@ -25,7 +25,7 @@ class Search(TargetTask):
     """Where distractors come from."""
     homogeneous: bool = False
     """All the distractors of a display share one value."""
-    external_noise: NonNegativeFloat = 0.0
+    external_noise: SpreadOrZero = 0.0
     """Standard deviation in degrees of Gaussian noise added to every stimulus (line only)."""
 
     @property

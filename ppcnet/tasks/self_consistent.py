@@ -7,10 +7,11 @@ from typing import Literal, Self
 
 import torch
 from numpy.random import Generator
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, model_validator
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 
+from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.layers import Memory
 from ppcnet.networks import Architecture, ChoiceAndEstimate, Network, SequentialNetwork, bin_centres
@@ -19,7 +20,7 @@ from ppcnet.observers.conditioned import TaperedPrior
 from ppcnet.observers.reports import LEAST_MEMORY_NOISE, LEAST_MOTOR_NOISE, Observer
 from ppcnet.populations import LinePopulation
 from ppcnet.spaces import LINE
-from ppcnet.spec import Several, unknown
+from ppcnet.spec import Degrees, Levels, Several, Spread, SpreadOrZero, unknown
 from ppcnet.tasks.base import Columns, Targets, Task
 
 OBSERVERS = ("self-consistent", "independent", "full", "no-memory")
@@ -49,29 +50,34 @@ class Trials:
     category: Tensor | None
     counts: tuple[Tensor, ...] = ()
 
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        """The arguments of the network."""
+        return self.counts if self.category is None else (*self.counts, self.category)
+
 
 class SelfConsistent(Task):
     kind: str = "self-consistent"
     """search, change, sameness, self-consistent, or a task of your own."""
-    sigma_sensory: Several[PositiveFloat] = (3.66, 5.5, 9.24)
+    sigma_sensory: Levels[Spread] = (3.66, 5.5, 9.24)
     """Sensory noise in degrees, which sets the gain. Each trial draws one."""
-    sigma_memory: NonNegativeFloat = 5.35
+    sigma_memory: SpreadOrZero = 5.35
     """Standard deviation in degrees of the shift in memory."""
-    alpha: NonNegativeFloat = 35.45
+    alpha: SpreadOrZero = 35.45
     """The prior is flat within this many degrees of the boundary."""
-    beta: NonNegativeFloat = 7.46
+    beta: SpreadOrZero = 7.46
     """The prior falls to zero over this many more degrees."""
     taper: Literal["raised-cosine", "quarter-cosine"] = "raised-cosine"
     """How it falls: raised-cosine (the authors' program) or quarter-cosine (their text)."""
     category_given: bool = False
     """The true side is given in place of a choice (Experiment 3)."""
-    sigma_boundary: NonNegativeFloat = 0.0
+    sigma_boundary: SpreadOrZero = 0.0
     """Noise in degrees in the memory of a boundary that is hidden for the estimate. 0: shown."""
-    boundary_shifts: Several[float] = (0.0,)
+    boundary_shifts: Several[Degrees] = (0.0,)
     """Degrees by which the boundary moves before the estimate. Each trial draws one."""
-    stimuli: Several[float] | None = None
+    stimuli: Several[Degrees] | None = None
     """Degrees from the boundary; each trial draws one. null draws from the prior."""
-    sigma_motor: NonNegativeFloat = 0.0
+    sigma_motor: SpreadOrZero = 0.0
     """Noise in degrees in the reports of simulate. The authors' example has 3.6."""
     lapse: float = Field(0.0, ge=0, le=0.5)
     """How often simulate reports the wrong choice, or misremembers a given category."""
@@ -84,8 +90,8 @@ class SelfConsistent(Task):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.alpha + self.beta == 0:
-            raise InputError("alpha and beta cannot both be 0")
+        if self.alpha + self.beta < limits.SMALLEST:
+            raise InputError(f"alpha and beta must add up to at least {limits.SMALLEST}")
         return self
 
     @property
@@ -218,7 +224,7 @@ class SelfConsistent(Task):
         if isinstance(responder, str):
             estimate = self.estimate(responder, trials, choice)
         else:
-            _, choice, _, estimate = responder(*trials.counts, trials.category)
+            _, choice, _, estimate = responder.respond(*trials.inputs)
         motor = self.sigma_motor * torch.from_numpy(rng.standard_normal(n))
         design = {
             "category_given": torch.full((n,), int(self.category_given)),

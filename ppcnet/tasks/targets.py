@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 
 import torch
 from numpy.random import Generator
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 from torch import Tensor
 
 from ppcnet.distributions import Distribution
@@ -32,7 +32,7 @@ class TargetTask(DecisionTask):
     """detect (is there a target), 2afc (in which array), localize, or categorize (its sign)."""
     targets: Annotated[int, Field(ge=1)] | Literal["all"] = 1
     """How many items are targets when any is: a number, or all."""
-    location_prior: Several[PositiveFloat] | None = None
+    location_prior: Several[Annotated[float, Field(ge=1e-12, le=1e12)]] | None = None
     """Relative probability of the target at each location. null is equal."""
 
     @property

@@ -1,5 +1,6 @@
 import json
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def test_information_loss_runs_from_the_observer_to_the_prior(config, weight, lo
     def stand_in(counts, mask):
         return weight * task.optimal(task.population.decode(counts, mask))
 
-    table = compare(task, stand_in, 3000, stream(0, "")).summary
+    table = compare(task, SimpleNamespace(respond=stand_in), 3000, stream(0, "")).summary
     assert table.loc["network", "information_loss"] == pytest.approx(loss, abs=1e-9)
 
 

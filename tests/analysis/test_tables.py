@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.analysis.data import luu2018, sources
+from ppcnet.analysis.data import sources
+from ppcnet.analysis.data.reading import read_file
 from ppcnet.analysis.fitting.estimates import EstimateFamily
 from ppcnet.analysis.fitting.subjects import gather
 from ppcnet.errors import PpcnetError
@@ -103,8 +104,13 @@ def test_faults_are_named(read, saved, message):
         read(saved)
 
 
-def test_the_authors_format():
-    row = luu2018.parse(AUTHORS, "file").text.loc[4]
+def authors_text(folder, text):
+    (folder / "file").write_bytes(text.encode())
+    return read_file(folder / "file", ["subject"])
+
+
+def test_the_authors_format(tmp_path):
+    row = authors_text(tmp_path, AUTHORS).text.loc[4]
     assert (row["subject"], row["choice"], row["category_given"]) == ("6", "-1", "1")
     assert (row["estimate"], row["cue_missed"]) == ("-20.5", "1")
 
@@ -114,12 +120,13 @@ def test_the_authors_format():
     cut=st.integers(0, 6),
     junk=st.text("0 -.%e\n\r:,x\0", max_size=5),
 )
-def test_a_damaged_authors_file_is_read_or_refused(place, cut, junk):
+def test_a_damaged_authors_file_is_read_or_refused(tmp_path_factory, place, cut, junk):
+    folder = tmp_path_factory.getbasetemp()
     try:
-        outcome = luu2018.parse(AUTHORS[:place] + junk + AUTHORS[place + cut :], "file").source
+        outcome = authors_text(folder, AUTHORS[:place] + junk + AUTHORS[place + cut :]).source
     except InputError as error:
         outcome = str(error)
-    assert outcome.startswith("file")
+    assert outcome.startswith(str(folder / "file"))
 
 
 def test_download_is_checked_and_made_once(tmp_path, monkeypatch):

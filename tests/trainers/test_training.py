@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import ppcnet
 from ppcnet import InputError
 from ppcnet.errors import DivergenceError, Interrupted
-from ppcnet.files import claimed
+from ppcnet.folders import claimed
 from ppcnet.tasks import Search
 from ppcnet.trainers.batches import Batches
 from ppcnet.trainers.module import Learner
@@ -116,7 +116,7 @@ def test_a_run_is_never_overwritten(train, tmp_path):
         train("seed=1", resume=True)
     with pytest.raises(InputError, match="already holds"):
         ppcnet.evaluate(tmp_path / "run", out=tmp_path / "run")
-    with claimed(tmp_path / "run"), pytest.raises(InputError, match="another command"):
+    with claimed(tmp_path / "run", "train"), pytest.raises(InputError, match="another command"):
         train(resume=True)
     assert same_weights(first, train(resume=True))
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}

@@ -1,0 +1,50 @@
+"""``fits.csv``: a row for each subject and model."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ppcnet import formats
+from ppcnet.analysis.data.writing import FORMULA_MARKS
+from ppcnet.analysis.fitting.parameters import Values
+from ppcnet.errors import InputError
+
+TEXT = ("subject", "model", "experiments", "at_bound", "not_identified", "simulated")
+
+
+class Record(NamedTuple):
+    """The parameters of a fit, and its whole row."""
+
+    values: Values
+    row: dict[str, Any]
+
+
+def fits_table(records: Sequence[Record]) -> pd.DataFrame:
+    """The fixed columns, the parameters, and the diagnostics."""
+    table = pd.DataFrame([record.row for record in records])
+    first = list(table.columns[: table.columns.get_loc("converged") + 1])
+    first += dict.fromkeys(name for record in records for name in record.values)
+    return table[first + list(table.columns.drop(first))].assign(format_version=formats.FITS)
+
+
+def load_fits(path: str | PathLike[str]) -> pd.DataFrame:
+    """The table of a fit folder or a ``fits.csv``, with names as the text that they were."""
+    file = Path(path) / "fits.csv" if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise InputError(f"{file}: no such file")
+    try:
+        table = pd.read_csv(
+            file, converters=dict.fromkeys(TEXT, _unquoted), float_precision="round_trip"
+        )
+        version = table["format_version"].max()
+    except (ValueError, KeyError, TypeError):
+        version = None
+    formats.require_readable(file, version, formats.FITS)
+    return table
+
+
+def _unquoted(cell: str) -> str:
+    return cell.removeprefix("'") if cell[1:].startswith(FORMULA_MARKS) else cell

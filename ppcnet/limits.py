@@ -1,0 +1,44 @@
+"""How large a job may be. Each limit lies well above real use, and is checked before memory is."""
+
+from ppcnet.errors import InputError
+
+ITEMS = 4096
+NEURONS = 2048
+LEVELS = 256
+"""Set sizes, gains or noise levels in a config."""
+SMALLEST, LARGEST = 1e-3, 1e4
+"""Of an angle or spread in degrees, or of a concentration."""
+NODES = 10_000
+
+WEIGHTS = 10_000_000
+VALUES_IN_A_STEP = 250_000_000
+"""Trials in a batch, times the inputs and outputs of every layer."""
+COUNTS_IN_A_STEP = 50_000_000
+
+TEST_TRIALS = 10_000_000
+SIMULATED_TRIALS = 1_000_000_000
+CELLS_IN_MEMORY = 100_000_000
+"""Of a table that is returned whole, and not written in chunks."""
+STEPS = 1_000_000_000
+JOBS = 10_000
+PROCESSES = 256
+
+CONFIG_BYTES = 100_000
+CONFIG_VALUES = 50_000
+CONFIG_DEPTH = 40
+TABLE_BYTES = 200_000_000
+TABLE_CELLS = 10_000_000
+FITTED_LEVELS = 64
+FITTED_ITEMS = 256
+FITTED_DECISIONS = 250_000
+"""Trials of one subject; times the items, where the answer is a location."""
+
+
+def require_at_most(limit: int, found: float, what: str, advice: str = "") -> None:
+    """
+    >>> require_at_most(10, 12_000, "runs in the sweep", "split it")
+    Traceback (most recent call last):
+    ppcnet.errors.InputError: too many runs in the sweep: the limit is 10; split it
+    """
+    if found > limit:
+        raise InputError(f"too many {what}: the limit is {limit:,}{'; ' * bool(advice)}{advice}")

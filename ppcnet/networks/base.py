@@ -1,0 +1,111 @@
+"""What all networks share: the kinds of layer, and how counts come in."""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypedDict
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from ppcnet import limits
+from ppcnet.errors import InputError
+from ppcnet.layers import DivisiveNormalization, Linear, Quadratic
+from ppcnet.spec import Spec
+
+SCALED_TOTAL = 8.0
+"""Counts are multiplied by one constant, so that a typical population sums to about this."""
+PIECE = 2**21
+"""Inputs and outputs of layers that ``respond`` works on at once."""
+
+
+def _rectified(inputs: int, units: int) -> nn.Module:
+    return nn.Sequential(Linear(inputs, units), nn.ReLU())
+
+
+LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
+    "lin": Linear,
+    "quad": lambda inputs, units: Quadratic(inputs, units, spread=0.5),
+    "ldn": lambda inputs, units: DivisiveNormalization(Linear(inputs, units, nonnegative=True)),
+    "qdn": lambda inputs, units: DivisiveNormalization(Quadratic(inputs, units)),
+    "relu": _rectified,
+    "mlp": _rectified,
+}
+
+
+class Architecture(Spec):
+    kind: Literal["lin", "quad", "ldn", "qdn", "relu", "mlp"] = "qdn"
+    """lin, quad, ldn or qdn; or a ReLU baseline: mlp (plain) or relu (items share weights)."""
+    units: int = Field(24, ge=1, le=2048)
+    """Units in a layer, for each item."""
+    item_layers: int = Field(2, ge=1, le=32)
+    """Layers that see one item at a time; or that make the choice, before an estimate."""
+    feedback_layers: int = Field(0, ge=0, le=32)
+    """Further item layers, which also receive the mean rates of all the items."""
+    pooled_layers: int = Field(1, ge=0, le=32)
+    """Layers after the mean over items. The estimate stage has all three numbers together."""
+    choice_feedback: bool = True
+    """Self-consistent task: let the estimate stage see the choice."""
+
+    @property
+    def depth(self) -> int:
+        return self.item_layers + self.feedback_layers + self.pooled_layers
+
+
+class Stage(nn.Sequential):
+    """Layers of one kind, in a row."""
+
+    def __init__(self, kind: str, inputs: int, units: int, depth: int) -> None:
+        weights = units * (inputs + (depth - 1) * units) if depth else 0
+        advice = "lower network.units, or for an mlp task.set_sizes"
+        limits.require_at_most(limits.WEIGHTS, weights, "weights in a stage of layers", advice)
+        super().__init__(*(LAYERS[kind](units if i else inputs, units) for i in range(depth)))
+        self.outputs = units if depth else inputs
+
+
+class Wiring(TypedDict):
+    neurons: int
+    """Counts for each item; where a location is seen twice, both populations in a row."""
+    typical_total: float
+    """The mean total count of an item."""
+
+
+class Network(nn.Module):
+    """A module that can be built again from its architecture and its wiring.
+
+    Attributes:
+        wiring: What the task asks of the network, as primitives.
+    """
+
+    def __init__(self, architecture: Architecture, wiring: Wiring) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.wiring: dict[str, Any] = dict(wiring)
+
+    def values_per_trial(self, counts: int) -> int:
+        """The inputs and outputs of all layers, for a trial of so many counts."""
+        return sum(sum(part.matrix.shape) for part in self.modules() if isinstance(part, Linear))
+
+    @torch.no_grad()
+    def respond(self, counts: Tensor, *more: Tensor | None) -> Any:
+        """The output for any number of trials, a piece at a time so that memory stays flat."""
+        size = max(1, PIECE // self.values_per_trial(counts[0].numel()))
+        pieces = [
+            self(*(x if x is None else x[start : start + size] for x in (counts, *more)))
+            for start in range(0, len(counts), size)
+        ]
+        if isinstance(pieces[0], Tensor):
+            return torch.cat(pieces)
+        return pieces[0]._make(map(torch.cat, zip(*pieces, strict=True)))
+
+    def scaled(self, counts: Tensor, axes: tuple[str, ...]) -> Tensor:
+        """The counts on this network's scale. Outside training they are checked first."""
+        if not (self.training or torch.jit.is_tracing()):
+            counts = torch.as_tensor(counts).to(next(self.parameters()))
+            neurons = self.wiring["neurons"]
+            if counts.shape[len(axes) :] != (neurons,) or 0 in counts.shape[1:]:
+                expected = ", ".join([*axes, f"{neurons} neurons"])
+                raise InputError(f"counts have shape {tuple(counts.shape)}; expected ({expected})")
+            if not counts.is_meta and not (counts.isfinite() & (counts >= 0)).all():
+                raise InputError("counts must be finite and not negative")
+        scale: float = SCALED_TOTAL / self.wiring["typical_total"]
+        return counts * scale
