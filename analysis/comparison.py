@@ -1,21 +1,26 @@
 """A network beside its observers on the same fresh trials: what every kind of task shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.random import Generator
 
-from ppcnet.analysis.metrics import Estimate
+from ppcnet.analysis.metrics import Array, Estimate
+from ppcnet.cores import in_order
 from ppcnet.networks import Network
 from ppcnet.tasks.base import Columns, Task
 
 Scores = dict[str, dict[str, Estimate]]
 """By observer, then by metric."""
+Column = Callable[[str], Array]
+"""Gives one column of the trials to be scored, so that the others need not be copied."""
+
+PICTURED_TRIALS = 200_000
+PICTURED_LEVELS = 6
 
 
 class Comparison(ABC):
@@ -32,21 +37,20 @@ class Comparison(ABC):
         self.task, self.network = task, network
         columns: dict[str, np.ndarray] = {}
         start = 0
-        with torch.no_grad():
-            for n in task.chunks(trials):
-                for name, values in self.run(n, rng).items():
-                    if name not in columns:
-                        columns[name] = np.empty(trials, dtype=int if name == "set_size" else float)
-                    columns[name][start : start + n] = values.numpy()
-                start += n
-        self.trials = pd.DataFrame(columns, copy=False)
+        for chunk in task.in_chunks(self.run, trials, rng):
+            for name, values in chunk.items():
+                if name not in columns:
+                    columns[name] = np.empty(trials, dtype=int if name == "set_size" else float)
+                columns[name][start : start + len(values)] = values.numpy()
+            start += len(values)
+        self._columns, self.trials = columns, pd.DataFrame(columns, copy=False)
 
     @abstractmethod
     def run(self, n: int, rng: Generator) -> Columns:
         """Draw some trials, and record what each responder makes of them."""
 
     @abstractmethod
-    def score(self, trials: pd.DataFrame) -> Scores: ...
+    def score(self, column: Column) -> Scores: ...
 
     @property
     def responders(self) -> tuple[str, ...]:
@@ -55,7 +59,7 @@ class Comparison(ABC):
     @cached_property
     def summary(self) -> pd.DataFrame:
         """One row for each responder. A column ``x_se`` is the standard error of ``x``."""
-        return _frame(self.score(self.trials))
+        return _frame(self.score(self._columns.__getitem__))
 
     @cached_property
     def breakdown(self) -> pd.DataFrame:
@@ -80,17 +84,25 @@ class Comparison(ABC):
             metrics.setdefault(f"by_{split}", []).append(group)
         return metrics
 
+    def pictured(self, split: str) -> list[tuple[float, pd.DataFrame]]:
+        """As many levels, evenly chosen, and as many of their trials as a figure can show."""
+        trials = self.trials.head(PICTURED_TRIALS)
+        levels = np.unique(trials[split])
+        chosen = np.unique(np.linspace(0, len(levels) - 1, PICTURED_LEVELS).round().astype(int))
+        return [(level, trials[trials[split] == level]) for level in levels[chosen].tolist()]
+
     @cached_property
     def _groups(self) -> list[tuple[str, float, int, pd.DataFrame]]:
-        return [
-            (split, level, len(rows), _frame(self.score(rows)))
-            for split in self.splits
-            for level, rows in self.levels(split)
-        ]
+        def scored(split: str, level: float) -> tuple[str, float, int, pd.DataFrame]:
+            own = self._columns[split] == level
+            if own.all():
+                return split, level, len(own), summary
+            rows = np.flatnonzero(own)
+            return split, level, len(rows), _frame(self.score(lambda key: self._columns[key][rows]))
 
-    def levels(self, split: str) -> Iterator[tuple[float, pd.DataFrame]]:
-        for level in np.unique(self.trials[split]).tolist():
-            yield level, self.trials[self.trials[split] == level]
+        summary = self.summary
+        levels = [(s, level) for s in self.splits for level in np.unique(self.trials[s]).tolist()]
+        return list(in_order(partial(scored, *level) for level in levels))
 
 
 def _frame(scores: Scores) -> pd.DataFrame:

@@ -4,15 +4,18 @@ Where the answer is a location, ROC and calibration are about confidence: whethe
 that a responder thinks likeliest is the right one.
 """
 
-import pandas as pd
+from functools import partial
+
 import torch
 from numpy.random import Generator
 from torch import Tensor
 
 from ppcnet.analysis import metrics
-from ppcnet.analysis.comparison import Comparison, Scores
+from ppcnet.analysis.comparison import Column, Comparison, Scores
 from ppcnet.analysis.metrics import Estimate
+from ppcnet.cores import in_order
 from ppcnet.evidence import Evidence
+from ppcnet.networks import Network
 from ppcnet.observers.choices import choose, log_posterior
 from ppcnet.tasks.base import Columns
 from ppcnet.tasks.decision import DecisionTask
@@ -53,17 +56,18 @@ class Referee:
         self.columns |= {f"{name}/{key}": values.flatten() for key, values in recorded.items()}
 
 
-def score_decisions(trials: pd.DataFrame, name: str) -> dict[str, Estimate]:
-    def column(key: str) -> metrics.Array:
-        return trials[f"{name}/{key}"].to_numpy()
+def score_decisions(column: Column, name: str) -> dict[str, Estimate]:
+    def own(key: str) -> metrics.Array:
+        return column(f"{name}/{key}")
 
+    truth = own("truth")
     return {
-        "information_loss": metrics.ratio(column("kl"), trials["information"].to_numpy()),
-        "accuracy": metrics.mean(column("accuracy")),
-        "agreement": metrics.UNDEFINED if name == "network" else metrics.mean(column("agreement")),
-        "auc": metrics.auc(column("score"), column("truth")),
-        "calibration_error": metrics.calibration_error(column("confidence"), column("truth")),
-        "cross_entropy": metrics.mean(column("cross_entropy")),
+        "information_loss": metrics.ratio(own("kl"), column("information")),
+        "accuracy": metrics.mean(own("accuracy")),
+        "agreement": metrics.UNDEFINED if name == "network" else metrics.mean(own("agreement")),
+        "auc": metrics.auc(own("score"), truth),
+        "calibration_error": metrics.calibration_error(own("confidence"), truth),
+        "cross_entropy": metrics.mean(own("cross_entropy")),
     }
 
 
@@ -81,6 +85,12 @@ class DecisionComparison(Comparison):
     task: DecisionTask
     splits = ("gain", "set_size")
 
+    def __init__(self, task: DecisionTask, network: Network, trials: int, rng: Generator) -> None:
+        if len(task.observer_names) > 1 and not task.asks_location:  # or each thread would do it
+            rule = task.observer_names[1]
+            list(in_order(partial(task.calibration, rule, size) for size in set(task.set_sizes)))
+        super().__init__(task, network, trials, rng)
+
     def run(self, n: int, rng: Generator) -> Columns:
         task, trials = self.task, self.task.sample(n, rng)
         evidence = trials.evidence
@@ -94,8 +104,8 @@ class DecisionComparison(Comparison):
             referee.record(name, variable, task.decide(name, evidence, variable), log_odds)
         return display_splits(task, trials) | referee.columns
 
-    def score(self, trials: pd.DataFrame) -> Scores:
-        return {name: score_decisions(trials, name) for name in self.responders}
+    def score(self, column: Column) -> Scores:
+        return {name: score_decisions(column, name) for name in self.responders}
 
     def _calibrated(self, rule: str, variable: Tensor, evidence: Evidence) -> Tensor:
         """A rule has no posterior of its own, so it is lent the best one that rises with it."""

@@ -4,12 +4,11 @@ An estimate depends on the choice before it, so each observer estimates after th
 choice, from the population that the network remembered.
 """
 
-import pandas as pd
 import torch
 from numpy.random import Generator
 
 from ppcnet.analysis import metrics
-from ppcnet.analysis.comparison import Comparison, Scores
+from ppcnet.analysis.comparison import Column, Comparison, Scores
 from ppcnet.analysis.decisions import Referee, score_decisions
 from ppcnet.observers.choices import choose, draw
 from ppcnet.tasks.base import Columns
@@ -48,12 +47,9 @@ class EstimateComparison(Comparison):
             },
         }
 
-    def score(self, trials: pd.DataFrame) -> Scores:
-        def column(key: str) -> metrics.Array:
-            return trials[key].to_numpy()
-
+    def score(self, column: Column) -> Scores:
         network, optimal = (
-            {f"choice_{key}": value for key, value in score_decisions(trials, name).items()}
+            {f"choice_{key}": value for key, value in score_decisions(column, name).items()}
             for name in ("network", "optimal")
         )
         network["information_loss"] = metrics.ratio(

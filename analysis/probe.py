@@ -14,6 +14,7 @@ from ppcnet.tasks import EstimationTask, SelfConsistent, Task
 from ppcnet.tasks.display import DisplayTask
 
 TRIALS = 1500
+MOST_RATES = 2**24
 
 
 class Probe:
@@ -26,16 +27,13 @@ class Probe:
 
     def __init__(self, task: Task, network: Network) -> None:
         self.task, self.network = task, network
-        self.trials: Any = task.sample(next(task.chunks(TRIALS)), stream(0, "inside"))
+        n = min(TRIALS, max(2, MOST_RATES // network.values_per_trial(task.counts_per_trial)))
+        self.trials: Any = task.sample(next(task.chunks(n)), stream(0, "inside"))
         if isinstance(task, SelfConsistent):
-            cue = () if self.trials.category is None else (self.trials.category,)
-            self.inputs, self.gain = (*self.trials.counts, *cue), task.gain(self.trials.sigma)
+            self.gain = task.gain(self.trials.sigma)
             self.gains = sorted(task.gain(torch.tensor(task.sigma_sensory)).tolist())
         else:
             assert isinstance(task, DisplayTask)
-            self.inputs = task.inputs(
-                {"counts": self.trials.counts, "mask": self.trials.evidence.mask}
-            )
             self.gain = self.trials.reliability.sum(-1) / self.trials.evidence.set_size
             self.gains = sorted(set(task.gains))
         self.layers = {
@@ -43,7 +41,7 @@ class Probe:
             for name, stage in network.named_children()
             for i, layer in enumerate(stage if isinstance(stage, Stage) else (), 1)
         }
-        self.output, self.rates = self.record(*self.inputs)
+        self.output, self.rates = self.record(*self.trials.inputs)
 
     @torch.no_grad()
     def record(self, *inputs: Tensor) -> tuple[Any, dict[str, Tensor]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
-from ppcnet.analysis.figures.canvas import Plate
+from ppcnet.analysis.figures.canvas import DPI, Plate
 from ppcnet.files import write_atomically
 
 PIXELS_PER_INCH = 110
@@ -29,17 +29,17 @@ class Section(NamedTuple):
 
 def write_report(folder: Path, sections: list[Section], save_figures: bool = True) -> None:
     def image(name: str, plate: Plate) -> str:
-        png = plate.figure.encoded("png")
         if save_figures:
-            write_atomically(folder / "figures" / f"{name}.png", png)
+            write_atomically(folder / "figures" / f"{name}.png", plate.png)
             write_atomically(folder / "figures" / f"{name}.pdf", plate.figure.encoded("pdf", 300))
-        return b64encode(png).decode()
+        return b64encode(plate.png).decode()
 
     environment = Environment(loader=PackageLoader("ppcnet.analysis", "."), autoescape=True)
     page = environment.get_template("report.html").render(
         sections=sections,
         encode=lambda path: b64encode(path.read_bytes()).decode(),
         image=image,
+        dpi=DPI,
         pixels_per_inch=PIXELS_PER_INCH,
     )
     write_atomically(folder / "report.html", page.encode())

@@ -49,13 +49,13 @@ FIGURES: dict[type[Comparison], tuple[Callable[..., Sheet], ...]] = {
 
 
 def compare(task: Task, network: Network, trials: int, rng: Generator) -> Comparison:
-    for kind, comparison in (
-        (DecisionTask, DecisionComparison),
-        (SelfConsistent, EstimateComparison),
-        (EstimationTask, ValueComparison),
-    ):
-        if isinstance(task, kind):
-            return comparison(task, network, trials, rng)
+    match task:
+        case DecisionTask():
+            return DecisionComparison(task, network, trials, rng)
+        case SelfConsistent():
+            return EstimateComparison(task, network, trials, rng)
+        case EstimationTask():
+            return ValueComparison(task, network, trials, rng)
     raise InputError(f"task {task.kind} must subclass DecisionTask or EstimationTask")
 
 

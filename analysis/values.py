@@ -1,10 +1,9 @@
 """Scores of a plain estimate."""
 
-import pandas as pd
 from numpy.random import Generator
 
 from ppcnet.analysis import metrics
-from ppcnet.analysis.comparison import Comparison, Scores
+from ppcnet.analysis.comparison import Column, Comparison, Scores
 from ppcnet.analysis.decisions import display_splits
 from ppcnet.tasks import EstimationTask
 from ppcnet.tasks.base import Columns
@@ -24,10 +23,8 @@ class ValueComparison(Comparison):
             "optimal/estimate": self.task.optimal(trials.evidence),
         }
 
-    def score(self, trials: pd.DataFrame) -> Scores:
-        value, network, optimal = (
-            trials[["value", "network/estimate", "optimal/estimate"]].to_numpy().T
-        )
+    def score(self, column: Column) -> Scores:
+        value, network, optimal = map(column, ("value", "network/estimate", "optimal/estimate"))
         # The posterior mean's error is orthogonal to any function of the spikes, so the network's
         # squared error is the optimal one plus their squared distance. That has far less noise.
         extra = metrics.ratio((network - optimal) ** 2, (optimal - value) ** 2)

@@ -21,7 +21,7 @@ from ppcnet.analysis.fitting.family import Subject
 from ppcnet.analysis.fitting.jobs import Job
 from ppcnet.analysis.fitting.search import Surface
 from ppcnet.commands.fit import family_of
-from ppcnet.parallel import threads
+from ppcnet.cores import threads
 from ppcnet.seeds import stream
 
 MOTOR = 2.6327

@@ -1,6 +1,7 @@
 """The papers' scalar measurements: one noisy number for each item, in place of spikes."""
 
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from torch import Tensor
 from ppcnet.evidence import Evidence
 from ppcnet.spaces import CIRCLE, DOUBLED_RADIANS, Space
 from ppcnet.spec import Levels, Spec, Spread, SpreadOrZero
+
+T = TypeVar("T", float, Tensor)
 
 
 class MeasurementNoise(Spec):
@@ -29,12 +32,17 @@ class MeasurementNoise(Spec):
     ) -> Evidence:
         """Measure each stimulus at its reliability, ``1/σ²``. The observer knows each precision."""
         set_size = mask.sum(-1).double().view(-1, *[1] * (stimuli.ndim - 1))
-        information = reliability * set_size**-self.alpha
+        information = mean_information(reliability, set_size, self.alpha)
         if self.tau:
             information = torch.from_numpy(rng.gamma(information.numpy() / self.tau, self.tau))
         precision = precision_of(space, information)
         measurement = space.scatter(stimuli, precision, rng)
         return Evidence.from_measurements(space, measurement, precision, mask)
+
+
+def mean_information(reliability: T, set_size: T, alpha: float) -> T:
+    """Of one item among several, from that of an item alone: ``σ⁻²·N^−α``."""
+    return reliability * set_size**-alpha
 
 
 def precision_of(space: Space, information: Tensor) -> Tensor:

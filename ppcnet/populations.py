@@ -67,9 +67,13 @@ class Population(Spec):
         return float(4 * ((above - below) / 0.01).square().sum())
 
     def sample(self, stimuli: Tensor, gain: Tensor, rng: Generator) -> Tensor:
-        """Spike counts in float32, ``(*stimuli.shape, neurons)``."""
+        """Spike counts in float32, ``(*stimuli.shape, neurons)``, on the device of the stimuli."""
         rates = self.tuning(stimuli.float()).mul_(gain.float()[..., None])
-        return torch.from_numpy(rng.poisson(rates.numpy())).float()
+        if rates.is_cpu:  # where NumPy draws twice as fast
+            return torch.from_numpy(rng.poisson(rates.numpy())).float()
+        seed = int(rng.integers(2**63))
+        generator = None if rates.is_meta else torch.Generator(rates.device).manual_seed(seed)
+        return torch.poisson(rates, generator)
 
     def decode(self, counts: Tensor | ArrayLike, mask: Tensor | None = None) -> Evidence:
         """The exact likelihood carried by counts of shape ``(trials, items, ..., neurons)``."""

@@ -33,6 +33,8 @@ def _bessel_table(dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Ten
 
 def log_phi(z: Tensor) -> Tensor:
     """The log of the standard normal distribution function."""
+    if not z.is_cpu:  # looking for far values would make a GPU wait
+        return torch.special.log_ndtr(z)
     underflow = -30.0 if z.dtype == torch.float64 else -12.0
     near = ((z.clamp_min(underflow) * -math.sqrt(0.5)).erfc() * 0.5).log()
     if z.numel() == 0 or z.min() >= underflow:

@@ -2,8 +2,8 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from ppcnet.cores import ON_ONE_CORE
 from ppcnet.experiment.schema import Experiment
-from ppcnet.parallel import ON_ONE_CORE
 from ppcnet.seeds import stream
 from ppcnet.tasks.base import Columns
 

@@ -1,19 +1,25 @@
 """The look that all figures share. Nothing here touches pyplot or a global setting."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator
 
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777"]
+DPI = 200
 STYLE: Any = {
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "font.size": 8.5,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -31,20 +37,28 @@ STYLE: Any = {
 class Sheet(Figure):
     """A figure that shows itself in a notebook."""
 
-    def encoded(self, kind: str, dpi: int = 200) -> bytes:
+    def encoded(self, kind: str, dpi: int) -> bytes:
         buffer = BytesIO()
         with matplotlib.rc_context(STYLE):
+            if engine := self.get_layout_engine():  # solved once, and not at each drawing
+                engine.execute(self)
+                self.set_layout_engine(None)
             self.savefig(buffer, format=kind, dpi=dpi)
-        self.set_layout_engine("none")  # solved once, for every later format
         return buffer.getvalue()
 
     def _repr_png_(self) -> bytes:
         return self.encoded("png", 120)
 
 
-class Plate(NamedTuple):
+@dataclass(frozen=True)
+class Plate:
     figure: Sheet
     caption: str
+
+    @cached_property
+    def png(self) -> bytes:
+        """Drawn once for the report, its folder and TensorBoard."""
+        return self.figure.encoded("png", DPI)
 
 
 def draw(function: Callable[..., Sheet], *arguments: Any) -> Plate:
@@ -55,6 +69,7 @@ def draw(function: Callable[..., Sheet], *arguments: Any) -> Plate:
 def panels(columns: int, rows: int = 1, size: float = 2.3, **shared: Any) -> tuple[Sheet, Any]:
     """A sheet and its ``(rows, columns)`` array of axes."""
     sheet = Sheet(figsize=(max(3.4, size * columns + 0.4), size * rows + 0.3), layout="constrained")
+    FigureCanvasAgg(sheet)
     options: Any = {"sharex": True, "sharey": True} | shared
     return sheet, sheet.subplots(rows, columns, squeeze=False, **options)
 

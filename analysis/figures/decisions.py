@@ -3,7 +3,7 @@
 import numpy as np
 
 from ppcnet.analysis import metrics
-from ppcnet.analysis.comparison import Comparison
+from ppcnet.analysis.comparison import PICTURED_TRIALS, Comparison
 from ppcnet.analysis.decisions import DecisionComparison
 from ppcnet.analysis.figures.canvas import (
     COLOURS,
@@ -23,7 +23,7 @@ def posterior(comparison: Comparison) -> Sheet:
     """The network's posterior against the optimal one, a dot for each trial (as in Ma et al.
     2015, Fig. 6B). An optimal network keeps to the diagonal at every gain."""
     split = comparison.splits[0]
-    levels = list(comparison.levels(split))
+    levels = comparison.pictured(split)
     sheet, axes = panels(len(levels), size=1.9)
     for ax, (level, rows) in zip(axes[0], levels, strict=True):
         shown = rows.head(SCATTERED)
@@ -40,13 +40,13 @@ def roc_and_calibration(comparison: Comparison) -> Sheet:
     """Left: the network's ROC curve should cover the optimal one. Right: how often an event
     happens, against the probability that the network gave it, should lie on the diagonal."""
     sheet, ((left, right),) = panels(2, size=3, sharex=False, sharey=False)
-    trials = comparison.trials
+    trials = comparison.trials.head(PICTURED_TRIALS)
     names = [column.removesuffix("/score") for column in trials if column.endswith("/score")]
     for name in names:
         curve = metrics.roc(trials[f"{name}/score"].to_numpy(), trials[f"{name}/truth"].to_numpy())
         left.plot(*curve, label=name, **_line(name))
     split = comparison.splits[0]
-    for level, rows in comparison.levels(split):
+    for level, rows in comparison.pictured(split):
         stated = rows["network/confidence"].to_numpy()
         table = binned(stated, rows["network/truth"], metrics.probability_bin(stated), 50)
         points(right, table, label=f"{level:.3g}")

@@ -14,7 +14,7 @@ def psychometric(comparison: EstimateComparison) -> Sheet:
     """Clockwise choices of the network (dots) and of the observer (lines). Noise flattens both
     alike (Luu & Stocker 2018, Fig. 1c)."""
     sheet, ((ax,),) = panels(1, size=3)
-    for (sigma, rows), colour in zip(comparison.levels("sigma_sensory"), COLOURS * 9, strict=False):
+    for (sigma, rows), colour in zip(comparison.pictured("sigma_sensory"), COLOURS, strict=False):
         theta, bins = rows["stimulus"], (rows["stimulus"] / STEP).round()
         observer = binned(theta, rows["optimal/clockwise"], bins)
         ax.plot(observer["x"], observer["y"], color=colour)
@@ -29,7 +29,7 @@ def psychometric(comparison: EstimateComparison) -> Sheet:
 def bias(comparison: EstimateComparison) -> Sheet:
     """Bias away from the boundary on correct trials, both sides together. The network should be
     repelled as the self-consistent observer is (Figs. 1c and 3b)."""
-    levels = list(comparison.levels("sigma_sensory"))
+    levels = comparison.pictured("sigma_sensory")
     sheet, axes = panels(len(levels), size=2.5)
     for ax, (sigma, rows) in zip(axes[0], levels, strict=True):
         correct = rows[rows["choice"] * rows["stimulus"] > 0]
@@ -51,7 +51,7 @@ def bias(comparison: EstimateComparison) -> Sheet:
 def distributions(comparison: EstimateComparison) -> Sheet:
     """Estimates against the stimulus; darker is more frequent. Conditioning on the choice empties
     a band about the boundary, and the independent observer leaves none (Figs. 1d and 3c)."""
-    levels = list(comparison.levels("sigma_sensory"))
+    levels = comparison.pictured("sigma_sensory")
     names = comparison.responders[:3]
     sheet, axes = panels(len(levels), len(names), size=2)
     edges = _edges(comparison)
@@ -71,7 +71,7 @@ def distributions(comparison: EstimateComparison) -> Sheet:
 def near_boundary(comparison: EstimateComparison) -> Sheet:
     """Estimates of stimuli within 3° of the boundary. Self-consistency splits them into two
     modes, one for each choice."""
-    levels = list(comparison.levels("sigma_sensory"))
+    levels = comparison.pictured("sigma_sensory")
     sheet, axes = panels(len(levels), size=2.5)
     edges = _edges(comparison)
     for ax, (sigma, rows) in zip(axes[0], levels, strict=True):

@@ -1,8 +1,11 @@
 """What a network has learned to compute."""
 
+import math
+
 import numpy as np
 import torch
 
+from ppcnet.analysis.comparison import PICTURED_LEVELS
 from ppcnet.analysis.figures.canvas import (
     COLOURS,
     Plate,
@@ -111,7 +114,7 @@ def local_evidence(probe: Probe) -> Sheet:
     rates = np.c_[top[live].double().numpy(), np.ones(len(gain))]
     held_out = np.arange(len(llr)) % 2 == 0
     read = rates @ np.linalg.lstsq(rates[~held_out], llr[~held_out])[0]
-    for level in probe.gains[::-1]:
+    for level in probe.gains[:: -math.ceil(len(probe.gains) / PICTURED_LEVELS)]:
         rows = np.flatnonzero(held_out & (gain == level))[:400]
         left.plot(llr[rows], read[rows], ".", alpha=0.5, label=f"{level:.3g}", rasterized=True)
     diagonal(left, *np.quantile(llr, [0.002, 0.998]))

@@ -7,7 +7,7 @@ from ppcnet.analysis.values import ValueComparison
 def estimates(comparison: ValueComparison) -> Sheet:
     """How far the network's estimate lies from the posterior mean: an optimal one stays at 0."""
     sheet, ((ax,),) = panels(1, size=3.2)
-    for gain, rows in comparison.levels("gain"):
+    for gain, rows in comparison.pictured("gain"):
         optimal, network = rows[["optimal/estimate", "network/estimate"]].head(400).to_numpy().T
         ax.plot(optimal, network - optimal, ".", alpha=0.5, label=f"{gain:.3g}", rasterized=True)
     ax.set(xlabel="optimal estimate (°)", ylabel="network less optimal (°)")

@@ -13,6 +13,7 @@ from torch.nn.functional import pad
 from torch.quasirandom import SobolEngine
 
 from ppcnet.evidence import Evidence
+from ppcnet.noise import mean_information
 from ppcnet.quantiles import Z_LIMIT, error_at, precision_at
 from ppcnet.seeds import stream
 from ppcnet.tasks import DecisionTask
@@ -149,7 +150,8 @@ class Simulator:
         z_error, z_precision = bank[..., : runs * draws]
         errors = []
         for sigma in noise.sigmas:
-            precision = precision_at(space, sigma**-2 * n**-noise.alpha, noise.tau, z_precision)
+            mean = mean_information(sigma**-2, n, noise.alpha)
+            precision = precision_at(space, mean, noise.tau, z_precision)
             errors.append(space.natural(error_at(space, precision, z_error), precision))
         table = torch.stack(errors, 3).view(2 * views, -1, draws)  # by item, level and run
         first_run = torch.arange(n)[:, None] * (len(errors) * runs)

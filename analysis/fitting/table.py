@@ -36,9 +36,7 @@ def load_fits(path: str | PathLike[str]) -> pd.DataFrame:
     if not file.is_file():
         raise InputError(f"{file}: no such file")
     try:
-        table = pd.read_csv(
-            file, converters=dict.fromkeys(TEXT, _unquoted), float_precision="round_trip"
-        )
+        table = pd.read_csv(file, converters=dict.fromkeys(TEXT, _unquoted))
         version = table["format_version"].max()
     except (ValueError, KeyError, TypeError):
         version = None

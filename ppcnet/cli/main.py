@@ -1,5 +1,7 @@
 """The commands and their options. Heavy libraries load only once a command runs."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -208,6 +210,9 @@ def study(
 def main() -> None:
     # Workers start as "python -m", which would import a stray numpy.py from the current folder.
     os.environ["PYTHONSAFEPATH"] = "1"
+    # The libraries make a million objects that live to the end. Sweeping them would take a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         with interruptible():
             app(prog_name="ppcnet")

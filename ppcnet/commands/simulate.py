@@ -1,6 +1,7 @@
 """``ppcnet simulate``."""
 
 from collections.abc import Iterator
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -64,7 +65,7 @@ def simulate(
     task, rng = experiment.task, stream(experiment.seed, "simulate")
     drawn: Iterator[Columns]
     if stimuli is None:
-        drawn = (task.simulate(responder, n, rng) for n in task.chunks(int(trials or 0)))
+        drawn = task.in_chunks(partial(task.simulate, responder), int(trials or 0), rng)
     else:
         drawn = _shown_again(experiment, responder, stimuli, rng)
     frames = _frames(responder if isinstance(responder, str) else "network", drawn)
@@ -79,7 +80,6 @@ def simulate(
     return Path(out)
 
 
-@torch.no_grad()
 def _frames(subject: str, drawn: Iterator[Columns]) -> Iterator[pd.DataFrame]:
     done = 0
     for columns in drawn:

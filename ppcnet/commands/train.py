@@ -35,9 +35,9 @@ def train(
     experiment.initial_network()
     experiment.task.require_sound()
     # Lightning takes seconds to import, so a mistake in the config is reported first.
+    from ppcnet.trainers.board import log_result
     from ppcnet.trainers.loop import accelerator, train_run
     from ppcnet.trainers.module import Learner
-    from ppcnet.trainers.monitor import log_final
 
     learner = Learner(experiment)
     accelerator(experiment.train)
@@ -56,7 +56,7 @@ def train(
         if finished:
             result.folder = run.folder
         else:
-            log_final(run.folder, experiment, result.metrics)
+            log_result(run.folder, result)
             result.write(run.folder)
     return result
 

@@ -17,6 +17,16 @@ from ppcnet.spaces import LINE
 from ppcnet.special import log_phi
 
 NODES = 24
+OBSERVERS = ("self-consistent", "independent", "full", "no-memory")
+
+
+def rule_of(observer: str, category_given: bool = False) -> str:
+    """The rule that a named observer estimates by. A given category is a fact to all of them."""
+    return observer if has_memory(observer) and not category_given else "self-consistent"
+
+
+def has_memory(observer: str) -> bool:
+    return observer != "no-memory"
 
 
 @dataclass(frozen=True)

@@ -138,7 +138,7 @@ class Reports:
         return log_p - torch.logaddexp(kept[self.cell], kept[self.mirror])
 
     def _estimate(self, observer: Observer, x: Tensor, var_s: Tensor) -> Tensor:
-        rule = "self-consistent" if self.design.given else observer.rule
+        rule = conditioned.rule_of(observer.rule, self.design.given)
         remembered = torch.stack([x, torch.ones_like(x)]) / var_s
         return conditioned.estimate(rule, remembered, 1, observer.sigma_memory, observer.prior)
 
@@ -156,7 +156,7 @@ class Reports:
         low = np.minimum(lowest, 0) - REACH * sd if self.design.given else 0 * sd - REACH * drift
         high = max(highest, min(furthest_report, reach), 0) + REACH * sd
         middle = np.minimum(-low, high)
-        two_sided = observer.rule != "self-consistent" and not self.design.given
+        two_sided = conditioned.rule_of(observer.rule, self.design.given) != "self-consistent"
         slope = np.minimum(1, reach**2 / (3 if two_sided else 12) / sd**2)
         width = (sd**-2 + (slope / float(observer.sigma_motor)) ** 2) ** -0.5
         nodes, log_weights = [], []

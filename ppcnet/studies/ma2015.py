@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 import ppcnet
 from ppcnet.analysis.auc import auc_by_external_noise
+from ppcnet.analysis.data.sources import URLS
 from ppcnet.analysis.figures.charts import chart
 from ppcnet.noise import MeasurementNoise
 from ppcnet.studies.running import Study
@@ -49,8 +50,8 @@ def run(study: Study) -> None:
     for figure in (external_noise, distractor_sets, categorization, change_detection, network):
         figure(study)
     for name, (title, config, data, options) in HUMANS.items():
-        table = Path(os.environ.get("PPCNET_DATA", ""), data, "trials.csv")
-        if data != "shen2016" and (study.quick or not table.exists()):
+        table = trials_of(data)
+        if isinstance(table, Path) and (study.quick or not table.exists()):
             study.add(
                 name,
                 title,
@@ -58,12 +59,17 @@ def run(study: Study) -> None:
                 None,
             )
             continue
-        fits = study.fit(config, data if data == "shen2016" else table, options)
+        fits = study.fit(config, table, options)
         leads = fits.readable_comparison["log marginal likelihood"].iloc[1:]
         finding = "In log marginal likelihood the optimal rule leads " + " and ".join(
             f"{rule} by {lead}" for rule, lead in leads.items()
         )
         study.add(name, title, finding + ".", fits.readable_comparison, **fits.plates)
+
+
+def trials_of(data: str) -> str | Path:
+    """The name of a data set that is downloaded, or the file of one that the user provides."""
+    return data if data in URLS else Path(os.environ.get("PPCNET_DATA", ""), data, "trials.csv")
 
 
 def simulated(study: Study, config: str, rule: str, **task: Any) -> pd.DataFrame:

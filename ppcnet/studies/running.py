@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
-from torch.utils.tensorboard import SummaryWriter
 
 from ppcnet.analysis.data.sources import Data
 from ppcnet.analysis.data.writing import write_table
@@ -24,7 +23,7 @@ from ppcnet.folders import LABEL, claimed, refuse_to_overwrite
 from ppcnet.parallel import Workers, report_failures
 from ppcnet.spec import unknown
 from ppcnet.studies import STUDIES
-from ppcnet.trainers.monitor import log_figure
+from ppcnet.trainers.board import board, log_figures
 
 T = TypeVar("T")
 DIVERGED = "the loss turned NaN"
@@ -90,10 +89,9 @@ class Study:
     def write(self) -> None:
         for name, table in self.tables.items():
             write_table(self.folder / f"{name}.csv", table.reset_index())
-        with SummaryWriter(self.folder / "summary", purge_step=0) as writer:
+        with board(self.folder / "summary", purge_step=0) as writer:
             for section in self.sections:
-                for name, plate in section.plates.items():
-                    log_figure(writer, name, plate, 0)
+                log_figures(writer, section.plates, 0)
         rough = [
             Section("Quick form", ["Brief training and few trials: the numbers are rough."], {}, {})
         ]

@@ -1,17 +1,20 @@
 """What training, evaluation and simulation ask of any task."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from inspect import get_annotations
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from numpy.random import Generator
 from torch import Tensor
 
+from ppcnet.cores import in_order
 from ppcnet.networks import Architecture, Network
 from ppcnet.populations import Population
 from ppcnet.spec import Spec
 
+T = TypeVar("T")
 Targets = Literal["observer", "labels"]
 Columns = dict[str, Tensor]
 
@@ -82,3 +85,12 @@ class Task(Spec):
     def chunks(self, trials: int) -> Iterator[int]:
         size = max(1, CHUNK_VALUES // self.counts_per_trial)
         return (min(size, trials - start) for start in range(0, trials, size))
+
+    def in_chunks(
+        self, draw: Callable[[int, Generator], T], trials: int, rng: Generator
+    ) -> Iterator[T]:
+        """Draw many trials on every core. Each chunk after the first has a stream of its own."""
+        return in_order(
+            partial(draw, n, rng.spawn(1)[0] if i else rng)
+            for i, n in enumerate(self.chunks(trials))
+        )

@@ -16,14 +16,12 @@ from ppcnet.errors import InputError
 from ppcnet.layers import Memory
 from ppcnet.networks import Architecture, ChoiceAndEstimate, Network, SequentialNetwork, bin_centres
 from ppcnet.observers import choices, conditioned
-from ppcnet.observers.conditioned import TaperedPrior
+from ppcnet.observers.conditioned import OBSERVERS, TaperedPrior, has_memory
 from ppcnet.observers.reports import LEAST_MEMORY_NOISE, LEAST_MOTOR_NOISE, Observer
 from ppcnet.populations import LinePopulation
 from ppcnet.spaces import LINE
 from ppcnet.spec import Degrees, Levels, Several, Spread, SpreadOrZero, unknown
 from ppcnet.tasks.base import Columns, Targets, Task
-
-OBSERVERS = ("self-consistent", "independent", "full", "no-memory")
 
 
 @dataclass(frozen=True)
@@ -142,14 +140,14 @@ class SelfConsistent(Task):
 
     def estimate(self, observer: str, trials: Trials, choice: Tensor | int) -> Tensor:
         """What a named observer estimates after some choices, measured from ``trials.boundary``."""
-        rule, memory = self._rule(observer), self.sigma_memory * (observer != "no-memory")
+        rule, memory = self._rule(observer), self.sigma_memory * has_memory(observer)
         return conditioned.estimate(rule, trials.remembered, choice, memory, self.prior)
 
     def observer(self, name: str) -> Observer:
         """A named observer of scalar measurements, whose reports have a density."""
         if self.sigma_motor < LEAST_MOTOR_NOISE:
             raise InputError(f"a density needs task.sigma_motor of at least {LEAST_MOTOR_NOISE}")
-        memory = max(self.sigma_memory * (name != "no-memory"), LEAST_MEMORY_NOISE)
+        memory = max(self.sigma_memory * has_memory(name), LEAST_MEMORY_NOISE)
         sensory, *late = (
             torch.tensor(noise, dtype=torch.float64)
             for noise in (self.sigma_sensory, memory, self.sigma_motor, self.sigma_boundary)
@@ -159,9 +157,9 @@ class SelfConsistent(Task):
     def log_posterior(self, remembered: Tensor, choice: Tensor | int) -> Tensor:
         """The self-consistent posterior over ``grid`` (eq. 6); a choice of 0 keeps both sides."""
         h, j = LINE.blur(remembered, self.sigma_memory)[..., None]
-        grid = self.grid
+        grid = self.grid.to(h.device)
         log_p = grid * (h - j / 2 * grid) + self.prior.log_height(grid)
-        other_side = grid * torch.as_tensor(choice)[..., None] < 0
+        other_side = grid * torch.as_tensor(choice, device=h.device)[..., None] < 0
         return log_p.masked_fill(other_side, -torch.inf).log_softmax(-1)
 
     def network(self, architecture: Architecture) -> Network:
@@ -205,7 +203,8 @@ class SelfConsistent(Task):
 
     def loss(self, output: ChoiceAndEstimate, examples: Columns) -> Tensor:
         """The two cross-entropies in nats, plus the squared error in degrees²."""
-        chosen = torch.arange(len(output.choice)), (output.choice > 0).long()
+        side = (output.choice > 0).long()
+        chosen = torch.arange(len(side), device=side.device), side
         return (
             binary_cross_entropy_with_logits(output.log_odds, examples["clockwise"])
             + cross_entropy(output.log_posterior, examples["posterior"][chosen])
@@ -213,7 +212,7 @@ class SelfConsistent(Task):
         )
 
     def simulate(self, responder: str | Network, n: int, rng: Generator) -> Columns:
-        if responder == "no-memory":
+        if isinstance(responder, str) and not has_memory(responder):
             return self.model_copy(update={"sigma_memory": 0.0}).simulate(OBSERVERS[0], n, rng)
         spikes = not isinstance(responder, str) or self.observer_input == "spikes"
         trials = self.sample(n, rng, spikes)
@@ -241,10 +240,9 @@ class SelfConsistent(Task):
         }
 
     def _rule(self, observer: str) -> str:
-        """A given category is a fact to every observer."""
         if observer not in OBSERVERS:
             raise InputError(unknown("observer", observer, OBSERVERS))
-        return OBSERVERS[0] if self.category_given or observer == "no-memory" else observer
+        return conditioned.rule_of(observer, self.category_given)
 
     def _require_exact(self) -> None:
         self.population.require_exact(self.span, math.hypot(self.sigma_memory, self.sigma_boundary))

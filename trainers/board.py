@@ -1,0 +1,68 @@
+"""Writing to TensorBoard."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tensorboard.compat.proto.summary_pb2 import Summary
+from torch.utils.tensorboard import SummaryWriter
+from torch.utils.tensorboard.summary import hparams
+
+from ppcnet.analysis.figures.canvas import DPI, Plate
+from ppcnet.analysis.results import Result
+
+TEST_SCORES = (
+    "information_loss",
+    "accuracy",
+    "choice_information_loss",
+    "estimate_rmse",
+    "excess_error",
+)
+
+
+@contextmanager
+def board(folder: Path, **options: Any) -> Iterator[Any]:
+    """A ``SummaryWriter``. If the disk fails, its thread stays quiet and the caller is told."""
+    before = threading.excepthook
+
+    def quietly(failure: threading.ExceptHookArgs) -> None:
+        if not (isinstance(failure.exc_value, OSError) and "Writer" in str(failure.thread)):
+            before(failure)
+
+    threading.excepthook = quietly
+    try:
+        with SummaryWriter(folder, **options) as writer:
+            yield writer
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, error.filename or str(folder)) from None
+    finally:
+        threading.excepthook = before
+
+
+def log_figures(writer: Any, plates: Mapping[str, Plate], step: int) -> None:
+    for name, plate in plates.items():
+        summary = Summary()
+        shown = summary.value.add(tag=name)
+        shown.metadata.summary_description = plate.caption
+        shown.image.encoded_image_string = plate.png
+        shown.image.width, shown.image.height = map(int, plate.figure.get_size_inches() * DPI)
+        writer.file_writer.add_summary(summary, step)
+
+
+def log_result(folder: Path, result: Result) -> None:
+    """The figures, and the hyperparameters with the test scores, all in the run itself."""
+    settings = {
+        key: value if isinstance(value, int | float | str) else str(value)
+        for key, value in result.config.flat().items()
+        if key.startswith(("seed", "task.", "network.", "train."))
+    }
+    scores = {f"test/{key}": value for key, value in result.metrics.items() if key in TEST_SCORES}
+    with board(folder, filename_suffix=".test") as writer:
+        # Without the first summary, TensorBoard takes its columns from all the runs that it sees.
+        for summary in hparams(settings, scores)[1:]:
+            writer.file_writer.add_summary(summary)
+        for tag, value in scores.items():
+            writer.add_scalar(tag, value, result.steps)
+        log_figures(writer, result.plates, result.steps)
