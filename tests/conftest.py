@@ -1,5 +1,6 @@
 import os
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -8,26 +9,66 @@ from hypothesis import settings
 
 import ppcnet
 from ppcnet.cli.main import main
+from ppcnet.trainers.module import Learner
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)  # tests run two at a time
 
 BRIEF = ["train.steps=60", "train.batch_size=128", "evaluate.trials=2000", "train.device=cpu"]
+LIGHT = [*BRIEF, "evaluate.figures=false"]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 90
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def same_weights(first, second):
+    pairs = zip(first.network.parameters(), second.network.parameters(), strict=True)
+    return all(torch.equal(a, b) for a, b in pairs)
+
+
+def at_step(patch, step, action):
+    """Do something to the learner, just before a step of training."""
+    original = Learner.training_step
+
+    def hooked(learner, *arguments):
+        if learner.global_step == step:
+            action(learner)
+        original(learner, *arguments)
+
+    patch.setattr(Learner, "training_step", hooked)
+
+
+@pytest.fixture
+def train(tmp_path):
+    def run(*overrides, config="search", out="run", resume=False):
+        changes = [*LIGHT, *overrides]
+        return ppcnet.train(config, changes, out=tmp_path / out, resume=resume, progress=False)
+
+    return run
+
+
+def short_run(config, steps, out):
+    """Probed and pictured as often as a long one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ppcnet.trainers.monitor.SHORTEST_INTERVAL", 1)
+        overrides = {"train.steps": steps, "evaluate.trials": 20_000}
+        return ppcnet.train(config, overrides, out=out, progress=False)
 
 
 @pytest.fixture(scope="session")
 def search_run(tmp_path_factory):
-    out = tmp_path_factory.mktemp("search")
-    overrides = ["train.steps=500", "evaluate.trials=20000"]
-    return ppcnet.train("search", overrides, out=out, progress=False)
+    return short_run("search", 500, tmp_path_factory.mktemp("search"))
 
 
 @pytest.fixture(scope="session")
 def estimate_run(tmp_path_factory):
-    out = tmp_path_factory.mktemp("self-consistent")
-    overrides = ["train.steps=600", "evaluate.trials=20000"]
-    return ppcnet.train("self-consistent", overrides, out=out, progress=False)
+    return short_run("self-consistent", 600, tmp_path_factory.mktemp("self-consistent"))
 
 
 @pytest.fixture

@@ -15,17 +15,7 @@ from ppcnet.analysis.fitting.jobs import Job
 from ppcnet.errors import PpcnetError
 from ppcnet.studies import STUDIES
 from ppcnet.studies.running import Study
-from tests.conftest import BRIEF
-
-LIGHT = [*BRIEF, "evaluate.figures=false"]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 90
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
+from tests.conftest import LIGHT, wait_for
 
 
 @pytest.fixture

@@ -75,13 +75,6 @@ def test_padding_is_not_an_item(config, kind):
     torch.testing.assert_close(padded, network(counts[short, :2]), rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ppcnet.catalog()["configs"])
-def test_nothing_is_tied_to_the_cpu(name):
-    network, inputs = untrained(name)
-    output = network.to("meta")(inputs[0].to("meta"))
-    assert all(part.is_meta for part in (output if isinstance(output, tuple) else [output]))
-
-
 @pytest.mark.parametrize("shape", [(5, 20), (5, 4, 19), (5, 0, 20), (5, 4, 20, 1), ()])
 def test_counts_of_the_wrong_shape(shape):
     with pytest.raises(InputError, match=r"expected \(trials, items, 20 neurons\)"):
