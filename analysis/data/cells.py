@@ -22,7 +22,7 @@ def column_name(header: object) -> str:
 def label(text: str) -> str:
     """One spelling for each level of a factor: ``6``, ``6.0`` and ``6,0``; ``Low`` and ``low``."""
     try:
-        return f"{float(text.replace(',', '.')) + 0.0:.10g}"
+        return f"{float(text.replace(',', '.').replace('−', '-')) + 0.0:.10g}"
     except ValueError:
         return {"true": "1", "false": "0"}.get(text.lower(), text.lower())
 

@@ -7,7 +7,7 @@ import pandas as pd
 from ppcnet.analysis.data.cells import Cells
 from ppcnet.errors import InputError
 
-TITLE = re.compile(r"(?m)^[ \t]*Experiment: *(\d+), *Subject: *(\S+)\s*$")
+TITLE = re.compile(r"(?im)^[ \t]*Experiment: *0*(\d+), *Subject: *(\S+)\s*$")
 COLUMNS = ("stimulus", "noise", "boundary", "choice", "estimate", "trial", "category")
 
 
@@ -32,12 +32,15 @@ def parse(lines: list[tuple[int, list[str]]], source: str) -> Cells:
         raise InputError(f"{source} has no trials")
     table = pd.DataFrame(list(rows.values()), list(rows), ["experiment", "subject", *COLUMNS])
     raw, given = Cells.of(table, source), table["experiment"] == "3"
-    turned = raw.numbers("boundary") - raw.numbers("estimate", optional=True)
+    angles = {name: raw.numbers(name, name == "estimate") for name in ("boundary", "estimate")}
+    for name, degrees in angles.items():  # or a code such as 999 would wrap into a likely value
+        raw.refuse(name, degrees.abs() > 360, "degrees within a turn")
+    turned = angles["boundary"] - angles["estimate"]
     table = table.assign(
         estimate=(turned + 90) % 180 - 90,
         choice=table["category"].where(given, table["choice"]),
         category_given=given.astype(int),
-        cue_missed=(table["choice"] == "0").astype(int).where(given),
+        cue_missed=(raw.labels("choice") == "0").astype(int).where(given),
         fit_group=table["experiment"].replace({"2": "2+3", "3": "2+3"}),
     )
     return Cells.of(table.drop(columns=["boundary", "category"]), source)

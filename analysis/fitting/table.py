@@ -36,12 +36,16 @@ def load_fits(path: str | PathLike[str]) -> pd.DataFrame:
     if not file.is_file():
         raise InputError(f"{file}: no such file")
     try:
-        table = pd.read_csv(file, converters=dict.fromkeys(TEXT, _unquoted))
+        table = pd.read_csv(
+            file, dtype=dict.fromkeys(TEXT, str), keep_default_na=False, na_values=""
+        )
         version = table["format_version"].max()
     except (ValueError, KeyError, TypeError):
         version = None
     formats.require_readable(file, version, formats.FITS)
-    return table
+    return table.assign(
+        **{key: table[key].fillna("").map(_unquoted) for key in TEXT if key in table}
+    )
 
 
 def _unquoted(cell: str) -> str:

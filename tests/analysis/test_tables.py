@@ -52,7 +52,7 @@ def read(tmp_path):
         "Pilot study, March; subject A\n\n" + CLEAN,
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("ccw", "-1.0").replace("cw", "+1"),
-        CLEAN.replace("-", "−"),
+        CLEAN.replace("ccw", "-1").replace("-", "−"),
         CLEAN.replace(ROWS[3], CLEAN.splitlines()[0] + "\n" + ROWS[3]),
         "\n".join(
             ",".join(f'"{c.replace(".", ",")}"' for c in row.split(",")) for row in CLEAN.split()
@@ -113,6 +113,28 @@ def test_the_authors_format(tmp_path):
     row = authors_text(tmp_path, AUTHORS).text.loc[4]
     assert (row["subject"], row["choice"], row["category_given"]) == ("6", "-1", "1")
     assert (row["estimate"], row["cue_missed"]) == ("-20.5", "1")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("Experiment", "EXPERIMENT"), (": 3", ": 03"), (" 0 10.5", " 0.0 10.5")]
+)
+def test_other_spellings_of_the_authors_format(tmp_path, old, new):
+    respelt = authors_text(tmp_path, AUTHORS.replace(old, new)).text
+    pd.testing.assert_frame_equal(respelt, authors_text(tmp_path, AUTHORS).text)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("10.5", "999", 'line 4: estimate is "999"'),
+        ("170.0", "1e308", 'line 4: boundary is "1e308"'),
+        ("10.5", "5Sub,j.6", "line 4: estimate"),
+        (" 12 -1", " 12", "line 4: 6 values; expected 7"),
+    ],
+)
+def test_faults_in_the_authors_format(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=message):
+        authors_text(tmp_path, AUTHORS.replace(old, new))
 
 
 @given(
