@@ -130,7 +130,8 @@ class DecisionTask(DisplayTask):
 
     def calibration(self, observer: str, set_size: int) -> choices.Calibration:
         """A rule's best criterion at one set size, found on trials that nothing else uses."""
-        rules = self.observer_names[1:] if observer in self.observer_names else (observer,)
+        together = observer in self.observer_names and not self.asks_location
+        rules = self.observer_names[1:] if together else (observer,)
         return _calibrations(self.model_copy(update={"set_sizes": (set_size,)}), rules)[observer]
 
     def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
