@@ -9,8 +9,12 @@ from time import perf_counter
 
 def command(*arguments: object) -> tuple[float, float]:
     """Run ppcnet, and give the seconds and the peak megabytes that it took."""
+    return python("-m", "ppcnet", *arguments)
+
+
+def python(*arguments: object) -> tuple[float, float]:
     start = perf_counter()
-    line = [sys.executable, "-m", "ppcnet", *map(str, arguments)]
+    line = [sys.executable, *map(str, arguments)]
     process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:

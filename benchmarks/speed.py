@@ -1,0 +1,132 @@
+"""Time every command and its Python twin, small and ten times as large, on untuned configs.
+
+Targets, each against a baseline of the same run:
+
+- Ten times the job takes at most 12 times the time and the memory.
+- The command line takes at most a fifth longer than its twin, plus twice an ``import lightning``.
+- Figures and the report take no longer than the training that they show.
+"""
+
+from collections.abc import Iterator
+from contextlib import chdir
+from functools import partial
+from inspect import signature
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import ppcnet
+from benchmarks.measure import command, python, seconds
+
+SEARCH = [
+    "task.set_sizes=3,6",
+    "task.prior=0.3",
+    "task.gains=1,2,6",
+    "task.population.neurons=32",
+    "task.distractor={kind: von-mises, kappa: 2}",
+]
+ESTIMATE = ["task.sigma_sensory=2.5,7", "task.sigma_memory=3", "task.alpha=18", "task.beta=20"]
+PEOPLE = ["task.set_sizes=2,5", "task.noise.sigmas=4,9", "task.lapse=0.03"]
+GROWTH = 12
+
+
+class Call:
+    """A command, which means the same on the command line and in Python."""
+
+    def __init__(self, name: str, *arguments: Any, **options: Any) -> None:
+        self.name, self.arguments, self.options = name, arguments, options
+
+    def on_command_line(self, out: str) -> tuple[float, float]:
+        words = [w for a in self.arguments for w in (a if isinstance(a, list) else [a])]
+        for key, value in self.options.items():
+            words += [f"--{key}", *[value] * (value is not True)]
+        return command(self.name, *words, *["--out", out] * (self.name not in ("list", "config")))
+
+    def in_python(self, out: str) -> float:
+        function = ppcnet.catalog if self.name == "list" else getattr(ppcnet, self.name)
+        usual = {"out": out, "progress": False}
+        taken = {key: usual[key] for key in usual.keys() & signature(function).parameters}
+        return seconds(partial(function, *self.arguments, **self.options, **taken))
+
+
+def calls(k: int) -> dict[str, Call]:
+    """Each job at k times its small size. Later ones read what earlier ones wrote."""
+    length = [f"train.steps={600 * k}", f"evaluate.trials={20_000 * k}"]
+    brief = ["train.steps=300", "evaluate.trials=20000"]
+    sizes = "task.set_sizes=" + ",".join(map(str, range(2, 2 + k)))
+    seeds = "seed=" + ",".join(map(str, range(k)))
+    jobs = {
+        "train search": Call("train", "search", [*SEARCH, *length]),
+        "train self-consistent": Call("train", "self-consistent", [*ESTIMATE, *length]),
+        "train, items": Call("train", "change-detection", [f"task.set_sizes={3 * k}", *brief]),
+        "train, neurons": Call(
+            "train", "localization", [f"task.population.neurons={24 * k}", *brief]
+        ),
+        "evaluate, trials": Call("evaluate", "train search 1", [f"evaluate.trials={200_000 * k}"]),
+        "evaluate, set sizes": Call("evaluate", "train search 1", [sizes]),
+        "simulate search": Call("simulate", "search", SEARCH, trials=100_000 * k, observer="max_d"),
+        "simulate self-consistent": Call("simulate", "train self-consistent 1", trials=100_000 * k),
+        "simulate estimates": Call(
+            "simulate", "self-consistent", [*ESTIMATE, "task.sigma_motor=4"], trials=1000 * k
+        ),
+        "simulate decisions": Call("simulate", "search", PEOPLE, trials=600 * k),
+        "fit estimates": Call("fit", "self-consistent", f"simulate estimates {k}"),
+        "fit decisions": Call("fit", "search", f"simulate decisions {k}"),
+        "recover": Call("recover", "search-fixed", PEOPLE, subjects=k, trials=300),
+        "sweep": Call("sweep", "sameness", [seeds, "task.set_sizes=5", *brief]),
+    }
+    once = {
+        "list": Call("list"),
+        "config": Call("config", "search", SEARCH),
+        "study": Call("study", "generalization", quick=True),
+        "demo": Call("demo"),
+    }
+    return jobs | (once if k == 1 else {})
+
+
+def figures_against_training(job: Call, out: str) -> tuple[float, float]:
+    """What figures add to a run, and its bare steps, with no scoring, logging or saving."""
+    from ppcnet.trainers.loop import optimize
+    from ppcnet.trainers.module import Learner
+
+    config, changes = job.arguments
+    pictured, plain = (
+        Call("train", config, [*changes, f"evaluate.figures={on}"]).in_python(f"{out} {on}")
+        for on in (True, False)
+    )
+    learner = Learner(ppcnet.read_config(config, changes))
+    return pictured - plain, seconds(partial(optimize, learner, []))
+
+
+def missed() -> Iterator[str]:
+    """Print the tables, and name each target that is missed."""
+    jobs = {(name, k): job for k in (1, 10) for name, job in calls(k).items()}
+    # Commands go first: the peak memory of a child would count what this process has loaded.
+    start_up = min(python("-c", "import lightning")[0] for _ in range(3))
+    print(f"import lightning: {start_up:.2f} s; --help: {command('--help')[0]:.2f} s", flush=True)
+    shell = {(name, k): job.on_command_line(f"{name} {k}") for (name, k), job in jobs.items()}
+    ppcnet.train("oddity", ["train.steps=10"], out="warm-up", progress=False)
+    twin = {(name, k): job.in_python(f"{name} {k} twin") for (name, k), job in jobs.items()}
+
+    print(f"{'small, then large':26}" + 2 * f"{'command':>10}{'Python':>9}{'memory':>10}")
+    for name in calls(1):
+        keys = [key for key in jobs if key[0] == name]
+        cells = (f"{shell[k][0]:8.1f} s{twin[k]:7.1f} s{shell[k][1]:7.0f} MB" for k in keys)
+        print(f"{name:26}", *cells, sep="")
+        small, large = keys[0], keys[-1]
+        if twin[large] > GROWTH * twin[small] or shell[large][1] > GROWTH * shell[small][1]:
+            yield f"{name} grows faster than the job"
+        if any(shell[key][0] > 1.2 * twin[key] + 2 * start_up for key in keys):
+            yield f"{name} is slow on the command line"
+
+    for (name, k), job in jobs.items():
+        if name in ("train search", "train self-consistent"):
+            figures, training = figures_against_training(job, f"{name} {k}")
+            print(f"{name}, size {k}: figures {figures:.1f} s, training {training:.1f} s")
+            if figures > training:
+                yield f"the figures of {name}, size {k}, take longer than its training"
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder, chdir(folder):
+        if failures := list(missed()):
+            raise SystemExit("\n".join(["Targets missed:", *failures]))
