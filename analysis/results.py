@@ -119,6 +119,8 @@ class Result:
         ]
         text = f"On {len(self.trials):,} fresh trials the {self.config.network.kind} network "
         text += f"{', and '.join(said) or 'had no information to lose'}."
+        if scores.get("information_loss", 0) > 2:
+            text += " That is far worse than the prior: was train.learning_rate too high?"
         if self.steps < train.steps:
             text += f" Training is unfinished: step {self.steps} of {train.steps}."
         return text

@@ -1,8 +1,9 @@
 """A table of text that remembers where each cell came from, so that errors can say so."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import NoReturn, Self
 
 import numpy as np
@@ -57,13 +58,35 @@ class Cells:
     def __contains__(self, column: str) -> bool:
         return column in self.text
 
-    def renamed(self, columns: Mapping[str, str]) -> Self:
+    def has(self, optional: str) -> bool:
+        """Whether an optional column is there. A misspelt one would change a fit unnoticed."""
+        if optional in self.stems:
+            return True
+        for near in get_close_matches(optional, self.stems, n=1, cutoff=0.8):
+            self.ask_about(near, optional)
+        return False
+
+    def ask_about(self, theirs: str, ours: str) -> NoReturn:
+        raise InputError(
+            f'{self.source}: is "{theirs}" the {ours}? If so, set fit.columns.{ours}={theirs}; '
+            f"if not, fit.ignore={theirs}"
+        )
+
+    @property
+    def stems(self) -> set[str]:
+        """The names of the columns, with ``contrast`` for ``contrast_1``, ``contrast_2``, …"""
+        return {re.sub(r"_\d+$", "", name) for name in self.text}
+
+    def renamed(self, columns: Mapping[str, str], ignored: Iterable[str] = ()) -> Self:
         """Give the columns our names, from a mapping of our name to theirs."""
-        theirs = {column_name(a): column_name(b) for b, a in columns.items()}
-        for column in theirs:
-            self[column]
-        displaced = [ours for ours in theirs.values() if ours in self and ours not in theirs]
-        return replace(self, text=self.text.drop(columns=displaced).rename(columns=theirs))
+        names: dict[str, str] = {}
+        for ours, theirs in columns.items():
+            if not (found := self._named(theirs)):
+                raise InputError(f"fit.columns.{ours}: {self._lacks(theirs)}")
+            names |= {name: ours + name.removeprefix(theirs) for name in found}
+        dropped = [ours for ours in names.values() if ours in self and ours not in names]
+        dropped += [name for stem in ignored for name in self._named(stem)]
+        return replace(self, text=self.text.drop(columns=dropped).rename(columns=names))
 
     def where(self, column: str, values: Sequence[object], keep: bool = True) -> Self:
         chosen = self.labels(column_name(column)).isin([label(str(value)) for value in values])
@@ -72,8 +95,8 @@ class Cells:
     def __getitem__(self, column: str) -> pd.Series:
         if column not in self:
             raise InputError(
-                f'{self.source}: no column "{column}" among {", ".join(filter(None, self.text))}; '
-                f"if it has another name, give that as fit.columns.{column}=NAME"
+                f"{self._lacks(column)}; if it has another name, give that as "
+                f"fit.columns.{column}=NAME"
             )
         if isinstance(self.text[column], pd.DataFrame):
             raise InputError(f'{self.source}: two columns are named "{column}"')
@@ -108,6 +131,14 @@ class Cells:
     def refuse(self, column: str, bad: pd.Series, expected: str) -> None:
         if bad.any():
             self._fail(column, int(np.argmax(bad.to_numpy(dtype=bool))), expected)
+
+    def _named(self, stem: str) -> list[str]:
+        """The column of this name, or else those that number it."""
+        numbered = [name for name in self.text if re.fullmatch(rf"{re.escape(stem)}_\d+", name)]
+        return [stem] if stem in self else numbered
+
+    def _lacks(self, column: str) -> str:
+        return f'{self.source}: no column "{column}" among {", ".join(filter(None, self.text))}'
 
     def _fail(self, column: str, position: int, expected: str) -> NoReturn:
         cell = self[column].iloc[position]

@@ -35,6 +35,7 @@ def parse(task: DecisionTask, cells: Cells) -> pd.DataFrame:
     present = [
         int(m[1]) for name in cells.text if (m := re.fullmatch(rf"{sources[0]}_(\d+)", name))
     ]
+    graded = _has_reliability(cells)
     for i in range(1, max([int(size.max()), *present]) + 1):
         shown = size >= i
         for name in sources:
@@ -44,7 +45,7 @@ def parse(task: DecisionTask, cells: Cells) -> pd.DataFrame:
             columns[f"{'second' if by_change else name}_{i}"] = values.where(shown)
         if by_change:  # on the circle only the difference matters
             columns[f"first_{i}"] = 0 * columns[f"second_{i}"]
-        if "reliability_1" in cells or "reliability" in cells:
+        if graded:
             level = f"reliability_{i}" if "reliability_1" in cells else "reliability"
             cells.refuse(level, shown & cells.blank(level), "a level, as set_size says")
             columns[f"reliability_{i}"] = cells.labels(level).where(shown)
@@ -56,6 +57,18 @@ def parse(task: DecisionTask, cells: Cells) -> pd.DataFrame:
         answer = cells.labels(truth).map({str(code): i for i, code in enumerate(codes)})
         columns |= {"answer": answer} if answer.notna().all() else {}
     return pd.DataFrame(columns)
+
+
+def _has_reliability(cells: Cells) -> bool:
+    """Under another name it would be left out, and a fit would take all items for alike."""
+    if cells.has("reliability"):
+        return True
+    for stem in sorted(cells.stems - {"stimulus", "first", "second", "delta"}):
+        column = f"{stem}_1" if f"{stem}_1" in cells else stem
+        suspect = column in cells and (column != stem or stem in ("contrast", "coherence", "noise"))
+        if suspect and 1 < cells.labels(column).nunique() <= limits.FITTED_LEVELS:
+            cells.ask_about(stem, "reliability")
+    return False
 
 
 def stimuli_and_mask(task: DecisionTask, trials: pd.DataFrame) -> tuple[Tensor, Tensor]:

@@ -72,6 +72,8 @@ def by_gain_and_set_size(comparison: DecisionComparison) -> Sheet:
                     style = _line(name) | {"color": colour, "marker": "o", "label": name}
                     ax.errorbar(scores.index, scores[metric], scores[f"{metric}_se"], **style)
             ax.set(xlabel=SPLIT_NAMES[split], ylabel=f"{metric.replace('_', ' ')} (%)")
+            if split == "set_size":
+                ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         if np.any(table.loc[split, "information_loss"].drop("optimal", level="observer") > 0):
             plain_log(row[1], "y")
     axes[0, 0].legend()

@@ -96,7 +96,8 @@ def _require_own(table: Path, runs: set[str]) -> None:
         with table.open(encoding="utf-8", errors="replace", newline="") as file:
             listed = {row.get("run") for row in csv.DictReader(file)}
         if not (listed and listed <= runs):
-            raise InputError(f"{table} is not of this sweep; choose another --out")
+            lost = "".join(f" ({run} is not in the grid)" for run in list(listed - runs)[:1] if run)
+            raise InputError(f"{table} is not of this sweep{lost}; choose another --out")
 
 
 def _train(experiment: Experiment, out: Path) -> None:

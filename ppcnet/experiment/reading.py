@@ -52,7 +52,10 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
         key, equals, value = text.partition("=")
         if not (key and equals and value):
             raise InputError(f'"{text}" is not an override; write key=value, as in train.steps=100')
-        names = key.startswith(("fit.where.", "fit.columns.", "fit.exclude")) and value[0] != "["
+        names = (
+            key.startswith(("fit.where.", "fit.columns.", "fit.exclude", "fit.ignore"))
+            and value[0] != "["
+        )
         changes[key.strip()] = value if names and value != "null" else parse_yaml(value, text)
     return changes
 

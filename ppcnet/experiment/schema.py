@@ -48,6 +48,8 @@ class Evaluation(Spec):
 class Fitting(Spec):
     columns: dict[str, Text] = Field(default_factory=dict)
     """What your table calls our columns, as in {stimulus: theta}."""
+    ignore: Several[Text] | None = None
+    """Columns that look as if they mattered to the fit, but do not."""
     where: dict[str, Several[Text]] = Field(default_factory=dict)
     """Keep only the rows with these values, as in {condition: ellipse, in_paper: 1}."""
     exclude: Several[Text] | None = None

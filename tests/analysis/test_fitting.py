@@ -3,12 +3,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.special import logsumexp
 
 import ppcnet
 from ppcnet import InputError
+from ppcnet.analysis.fitting.estimate_likelihood import EstimateLikelihood
 from ppcnet.analysis.fitting.estimates import EstimateFamily, reference_levels
 from ppcnet.analysis.fitting.jobs import Job
+from ppcnet.analysis.fitting.parameters import Joined, Likelihood, Parameter
+from ppcnet.analysis.fitting.search import Surface
+from ppcnet.analysis.fitting.trust import bootstrap
+from ppcnet.seeds import stream
 
 DESIGN = [
     f"task.stimuli={list(range(-21, 22, 3))}",
@@ -69,6 +75,31 @@ def test_a_prior_far_past_the_stimuli_is_not_identified():
     row = fit(subject("task.alpha=80", "task.sigma_sensory=3", "task.sigma_memory=2")).table.iloc[0]
     assert "beta" in row["not_identified"]
     assert "sigma_motor" not in row["not_identified"]
+
+
+def test_a_resample_takes_whichever_peak_is_higher_for_it():
+    class TwoPeaks(Likelihood):
+        """Half the trials favour x = −1 by a little, and half x = 1."""
+
+        def __init__(self):
+            self.parameters = [Parameter("x", -2, 2, unit=1)]
+
+        def per_trial(self, values):
+            x = values["x"]
+            yield -((x**2 - 1) ** 2) + 0.1 * x * torch.tensor([-1.0, 1.0]).double().repeat(50)
+
+    surface = Surface(Joined([(TwoPeaks(), {"x": "x"})]), {})
+    refits = bootstrap(surface, [np.array([1.0]), np.array([-1.0])], 100, 200, stream(0, ""))
+    assert np.mean([refit["x"] < 0 for refit in refits]) == pytest.approx(0.5, abs=0.15)
+
+
+def test_stimuli_off_a_grid_give_the_peak_of_the_exact_search(monkeypatch):
+    table = ppcnet.simulate("self-consistent", ["task.sigma_motor=3"], trials=600)
+    options = {"models": "self-consistent", "progress": False}
+    quick = ppcnet.fit("self-consistent", table, **options).table["log_likelihood"][0]
+    monkeypatch.setattr(EstimateLikelihood, "rough", lambda self: self)
+    exact = ppcnet.fit("self-consistent", table, **options).table["log_likelihood"][0]
+    assert quick == pytest.approx(exact, abs=0.02)
 
 
 def test_bootstrap_intervals_are_as_wide_as_the_scatter_over_subjects():

@@ -10,6 +10,7 @@ from scipy import stats
 import ppcnet
 from ppcnet.analysis import metrics
 from ppcnet.analysis.results import Result, compare
+from ppcnet.cores import threads
 from ppcnet.seeds import stream
 
 
@@ -70,6 +71,24 @@ def test_reported_loss_matches_a_plain_calculation(search_run):
     )
     assert loss < 0.003
     assert search_run.metrics["information_loss"] == pytest.approx(loss, rel=0.15)
+
+
+def test_no_result_depends_on_the_number_of_threads(search_run):
+    def results(n):
+        with threads(n):
+            scores = ppcnet.evaluate(search_run.folder, ["evaluate.trials=90000"]).metrics
+            table = ppcnet.simulate(search_run.folder, trials=90_000)
+            assert torch.get_num_threads() == n
+        return scores, table
+
+    (scores, table), (other_scores, other_table) = results(1), results(3)
+    assert scores == other_scores
+    assert table.equals(other_table)
+    assert not table.filter(like="stimulus").duplicated().any()
+
+
+def test_the_networks_grid_is_the_tasks(estimate_run):
+    assert torch.equal(ppcnet.load(estimate_run.folder).grid, estimate_run.config.task.grid)
 
 
 def test_splits_cover_all_trials(search_run):

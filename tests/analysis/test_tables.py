@@ -16,6 +16,7 @@ from ppcnet.analysis.data import sources
 from ppcnet.analysis.data.reading import read_file
 from ppcnet.analysis.fitting.estimates import EstimateFamily
 from ppcnet.analysis.fitting.subjects import gather
+from ppcnet.commands.fit import family_of
 from ppcnet.errors import PpcnetError
 
 ROWS = [
@@ -93,6 +94,10 @@ def test_workbook_data_frame_and_renamed_columns(read, tmp_path):
         (CLEAN.replace(".", ","), "line 2: the header has 5 cells and this row 7"),
         (CLEAN + "exported on Monday", "line 14"),
         (CLEAN.replace(",", ";").replace(".", ",").replace("-13,75", "1.375"), "one decimal mark"),
+        (
+            CLEAN.replace("\n", ",1\n").replace(",1\n", ",catgory_given\n", 1),
+            "category_given=catgory_given",
+        ),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("\n".join(ROWS), "no header row"),
         ("", "no header row"),
@@ -102,6 +107,33 @@ def test_workbook_data_frame_and_renamed_columns(read, tmp_path):
 def test_faults_are_named(read, saved, message):
     with pytest.raises(InputError, match=message):
         read(saved)
+
+
+@pytest.mark.parametrize("column", ["stimulus", "estimate"])
+def test_one_column_in_radians(column):
+    table = ppcnet.simulate("self-consistent", ["task.sigma_motor=3"], trials=200)
+    with pytest.raises(InputError, match="are they radians"):
+        trials_of(table.assign(**{column: table[column] / 57.3}))
+    near_threshold = ["task.sigma_motor=3", "task.stimuli=-1.5,-1,1,1.5", "task.sigma_sensory=1"]
+    assert len(trials_of(ppcnet.simulate("self-consistent", near_threshold, trials=200))) == 200
+
+
+@pytest.mark.parametrize("name", ["contrast", "reliabilty", "level"])
+def test_reliability_under_another_name_is_asked_about(name):
+    def parsed(table, *overrides):
+        family, _ = family_of(ppcnet.read_config("search", overrides))
+        return gather(family, [table])[0].trials
+
+    clean = ppcnet.simulate("search", trials=100)
+    theirs = clean.rename(columns=lambda column: column.replace("reliability", name))
+    with pytest.raises(
+        InputError, match=f"fit.columns.reliability={name}; if not, fit.ignore={name}"
+    ):
+        parsed(theirs)
+    pd.testing.assert_frame_equal(parsed(theirs, f"fit.columns.reliability={name}"), parsed(clean))
+    assert parsed(theirs, f"fit.ignore={name}")["reliability_1"].nunique() == 1
+    with pytest.raises(InputError, match=r'fit\.columns\.reliability: .*no column "gain"'):
+        parsed(theirs, "fit.columns.reliability=gain")
 
 
 def authors_text(folder, text):
