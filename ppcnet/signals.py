@@ -14,6 +14,8 @@ from ppcnet.errors import Interrupted
 
 T = TypeVar("T")
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
+GRACE = 15
+"""Seconds that stopped workers have in which to save."""
 
 _received: list[int] = []
 """In a worker, the signals that have come so far."""

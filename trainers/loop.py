@@ -17,8 +17,7 @@ from torch.multiprocessing.spawn import ProcessRaisedException
 from ppcnet.cores import threads
 from ppcnet.errors import DivergenceError, InputError, Interrupted
 from ppcnet.experiment.schema import Training
-from ppcnet.parallel import GRACE
-from ppcnet.signals import passed_on
+from ppcnet.signals import GRACE, passed_on
 from ppcnet.trainers.checkpoints import AtomicCheckpointIO, Checkpoints
 from ppcnet.trainers.module import Learner
 from ppcnet.trainers.monitor import Monitor

@@ -91,12 +91,14 @@ class Monitor(Callback):
                 self.writer.add_histogram(f"rates/{name}", rates[:256].double(), step, bins=60)
         if step == 0:
             self._describe(comparison, probe)
-        finite = np.isfinite(comparison.trials.filter(like="network/")).all(axis=None)
-        if experiment.evaluate.figures and finite:
+        if (
+            experiment.evaluate.figures
+            and step in (*self.pictured, experiment.train.steps)
+            and np.isfinite(comparison.trials.filter(like="network/")).all(axis=None)
+        ):
             if step in self.pictured:
                 self._show(comparison, probe, step)
-            if step in (*self.pictured, experiment.train.steps):
-                self._project(probe, step)
+            self._project(probe, step)
 
     def _curves(self, comparison: Comparison, step: int) -> None:
         self.information_loss = comparison.headline.get("information_loss", np.nan)

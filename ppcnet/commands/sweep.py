@@ -96,7 +96,7 @@ def _require_own(table: Path, runs: set[str]) -> None:
         with table.open(encoding="utf-8", errors="replace", newline="") as file:
             listed = {row.get("run") for row in csv.DictReader(file)}
         if not (listed and listed <= runs):
-            lost = "".join(f" ({run} is not in the grid)" for run in list(listed - runs)[:1] if run)
+            lost = next((f" ({run} is not in the grid)" for run in listed - runs if run), "")
             raise InputError(f"{table} is not of this sweep{lost}; choose another --out")
 
 
