@@ -53,6 +53,7 @@ def read(tmp_path):
         "Pilot study, March; subject A\n\n" + CLEAN,
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("ccw", "-1.0").replace("cw", "+1"),
+        CLEAN.replace("-", "−"),
         CLEAN.replace("ccw", "-1").replace("-", "−"),
         CLEAN.replace(ROWS[3], CLEAN.splitlines()[0] + "\n" + ROWS[3]),
         "\n".join(

@@ -53,6 +53,7 @@ def test_a_task_in_a_users_own_file(cli):
 
 @pytest.mark.parametrize("page", sorted(PAGES.keys() - {"new-task.md"}))
 def test_examples_and_links(page, cli, capsys, request):
+    assert len(commands(page)) == 1 or page not in ("tasks.md", "configuration.md")
     for name, *words in commands(page):
         if name == "study":  # each is run in test_jobs
             assert words[0] in ppcnet.catalog()["studies"]

@@ -51,7 +51,10 @@ def test_a_partial_section_keeps_the_defaults_of_its_task():
         ("gains=1", 'did you mean "task.gains"'),
         ("task.neurons=30", 'did you mean "population.neurons"'),
         ("task.population.nuerons=30", 'task.population: unknown key "nuerons"'),
-        ("task.gains=[-1, 3]", "task.gains: got -1, but it should be greater than"),
+        (
+            "task.gains=[-1, 3]",
+            "task.gains: got -1, but it should be greater than or equal to 0.000001",
+        ),
         ("task.gains=.nan", "task.gains"),
         ("task.set_sizes=[]", "task.set_sizes"),
         ("network.kind=cnn", "network.kind: got 'cnn'"),

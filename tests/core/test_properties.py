@@ -123,8 +123,8 @@ def opposite(settings):
     return turned
 
 
-def assert_close(a, b, tolerance=1e-5):
-    torch.testing.assert_close(a, b, rtol=tolerance, atol=tolerance)
+def assert_close(a, b):
+    torch.testing.assert_close(a, b, rtol=1e-5, atol=1e-5)
 
 
 @many
@@ -179,10 +179,7 @@ def test_losses_are_finite_and_networks_ignore_the_order_of_items(settings, netw
     task, network = experiment.task, experiment.initial_network()
     torch.nn.init.constant_(network.readout.matrix, 0.1)
     batch = task.examples(8, stream(0, ""), targets)
-    assert (
-        task.loss(network(*task.inputs(batch)), batch).isfinite()
-        or experiment.network.kind == "quad"
-    )
+    assert task.loss(network(*task.inputs(batch)), batch).isfinite()
     if "mask" in batch and experiment.network.kind != "mlp":
         counts, mask = batch["counts"].double(), batch["mask"]
         before, after = network.double()(counts, mask), network(counts.flip(1), mask.flip(1))

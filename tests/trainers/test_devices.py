@@ -54,7 +54,8 @@ def test_a_training_step(line, device):
     with OneDevice():
         task.loss(learner.network(*task.inputs(batch)), batch).backward()
         learner.configure_optimizers().step()
-        learner.network.eval().respond(task.inputs(batch)[0])
+        output = learner.network.eval().respond(task.inputs(batch)[0])
+    assert {part.device.type for part in tree_leaves(output)} == {device}
     assert {weight.grad.device.type for weight in learner.parameters()} == {device}
 
 

@@ -26,9 +26,9 @@ ENDLESS = [*LIGHT[1:], "train.steps=1000000", "train.checkpoint_every=20"]
 
 
 @contextmanager
-def started(*arguments, **options):
+def started(*arguments):
     line = [sys.executable, "-m", "ppcnet", *map(str, arguments)]
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, **options) as process:
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
         try:
             yield process
         finally:

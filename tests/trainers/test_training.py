@@ -63,7 +63,14 @@ def test_tensorboard_has_every_page_in_one_run(search_run, estimate_run):
     events = EventAccumulator(str(search_run.folder)).Reload()
     tags = events.Tags()
     assert {"loss/train", "cross_entropy/optimal", "information_loss/max_d"} <= set(tags["scalars"])
-    assert set(tags["images"]) == set(search_run.figures) > {"posterior", "weights", "units"}
+    assert set(tags["images"]) == {
+        "posterior",
+        "weights",
+        "units",
+        "local_evidence",
+        "by_gain_and_set_size",
+        "roc_and_calibration",
+    }
     assert (search_run.folder / "projector_config.pbtxt").exists()
     assert "rates/items_1" in tags["histograms"]
     assert tags["graph"]
