@@ -102,7 +102,8 @@ def missed() -> Iterator[str]:
     jobs = {(name, k): job for k in (1, 10) for name, job in calls(k).items()}
     # Commands go first: the peak memory of a child would count what this process has loaded.
     start_up = min(python("-c", "import lightning")[0] for _ in range(3))
-    print(f"import lightning: {start_up:.2f} s; --help: {command('--help')[0]:.2f} s", flush=True)
+    asked = seconds(partial(command, "--help"), repeats=5)
+    print(f"import lightning: {start_up:.2f} s; --help: {asked:.2f} s (target 0.5)", flush=True)
     shell = {(name, k): job.on_command_line(f"{name} {k}") for (name, k), job in jobs.items()}
     ppcnet.train("oddity", ["train.steps=10"], out="warm-up", progress=False)
     twin = {(name, k): job.in_python(f"{name} {k} twin") for (name, k), job in jobs.items()}
