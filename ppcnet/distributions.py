@@ -15,7 +15,7 @@ from torch import Tensor
 from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.quadrature import NEGLIGIBLE, log_half_circle
-from ppcnet.spaces import CIRCLE, LINE, Space
+from ppcnet.spaces import LINE, Circle, Space
 from ppcnet.spec import Degrees, Several, Spec, Spread
 from ppcnet.special import log_i0, log_phi
 
@@ -51,10 +51,11 @@ class Distribution(Spec):
 
     def require_space(self, space: Space, role: str) -> None:
         if not self.lives_on(space):
+            half = space.period // 2 if isinstance(space, Circle) else 90
             raise InputError(
                 f"{role} is a {self.kind} distribution that is not defined on the {space}; the "
-                "line takes gaussian or uniform, the circle von-mises or uniform from -90 to 90, "
-                "and both take fixed or discrete"
+                f"line takes gaussian or uniform, the circle von-mises or uniform from -{half} to "
+                f"{half}, and both take fixed or discrete"
             )
 
     def log_mass(self, space: Space, side: int) -> float:
@@ -160,7 +161,7 @@ class VonMises(Distribution):
     mean: Degrees = 0.0
     """Degrees."""
     kappa: float = Field(1.0, ge=0, le=limits.LARGEST**2)
-    """Concentration of the doubled angle. 0 is uniform."""
+    """Concentration of the phase, which for orientations is the doubled angle. 0 is uniform."""
 
     @property
     def centre(self) -> float:
@@ -171,35 +172,39 @@ class VonMises(Distribution):
         return 90.0
 
     def lives_on(self, space: Space) -> bool:
-        return space is CIRCLE
+        return isinstance(space, Circle)
 
     def sample(self, space: Space, shape: tuple[int, ...], rng: Generator) -> Tensor:
         mean = torch.full(shape, self.mean, dtype=torch.float64)
-        return CIRCLE.scatter(mean, torch.tensor(self.kappa, dtype=torch.float64), rng)
+        return space.scatter(mean, torch.tensor(self.kappa, dtype=torch.float64), rng)
 
     def log_marginal(self, space: Space, eta: Tensor, side: int = 0) -> Tensor:
+        assert isinstance(space, Circle)
         kappa = eta.new_tensor(self.kappa)
         if self.kappa:
-            own = CIRCLE.natural(eta.new_tensor(self.mean), kappa)
+            own = space.natural(eta.new_tensor(self.mean), kappa)
             eta = eta + own.view(2, *[1] * (eta.ndim - 1))
-        k = CIRCLE.precision(eta)
+        k = space.precision(eta)
         if not side:
             return log_i0(k) - log_i0(kappa)
         half = log_half_circle(
+            space,
             lambda cos: k[..., None] * cos,
             lambda cos: cos - NEGLIGIBLE / k,
-            CIRCLE.measurement(eta),
+            space.measurement(eta),
             side,
         )
         return half - log_i0(kappa)
 
-    def log_average(self, log_f: Callable[[float], Tensor], sharpness: float) -> Tensor:
+    def log_average(
+        self, space: Circle, log_f: Callable[[float], Tensor], sharpness: float
+    ) -> Tensor:
         """``log ∫ p(s)·f(s) ds``, for an f no more peaked than a von Mises of that κ."""
         nodes = math.ceil(6.5 * math.sqrt(sharpness + self.kappa)) + 10
         advice = "the distributions are too narrow for the circle; use population.kind=line"
         limits.require_at_most(limits.NODES, nodes, "nodes in an integral", advice)
-        s = torch.arange(nodes, dtype=torch.float64) * (180 / nodes)
-        log_p = (self.kappa * CIRCLE.statistics(s - self.mean)[0]).log_softmax(0)
+        s = torch.arange(nodes, dtype=torch.float64) * (space.period / nodes)
+        log_p = (self.kappa * space.statistics(s - self.mean)[0]).log_softmax(0)
         terms = zip(s.tolist(), log_p.tolist(), strict=True)
         return reduce(torch.logaddexp, (log_f(value) + weight for value, weight in terms))
 
@@ -208,7 +213,7 @@ class Uniform(Distribution):
     kind: Literal["uniform"] = "uniform"
     """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
     low: Degrees = -90.0
-    """Degrees. On the circle the range is the whole of it, -90 to 90."""
+    """Degrees. On the circle the range is the whole of it: half a period either way."""
     high: Degrees = 90.0
     """Degrees."""
 
@@ -227,13 +232,13 @@ class Uniform(Distribution):
         return max(-self.low, self.high)
 
     def lives_on(self, space: Space) -> bool:
-        return space is LINE or self.high - self.low == 180
+        return not isinstance(space, Circle) or self.high - self.low == space.period
 
     def sample(self, space: Space, shape: tuple[int, ...], rng: Generator) -> Tensor:
         return space.wrap(torch.from_numpy(rng.uniform(self.low, self.high, shape)))
 
     def log_marginal(self, space: Space, eta: Tensor, side: int = 0) -> Tensor:
-        if space is CIRCLE:
+        if isinstance(space, Circle):
             return VonMises(kappa=0).log_marginal(space, eta, side)
         low = max(self.low, 0) if side > 0 else self.low
         high = min(self.high, 0) if side < 0 else self.high

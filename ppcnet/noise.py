@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor
 
 from ppcnet.evidence import Evidence
-from ppcnet.spaces import CIRCLE, DOUBLED_RADIANS, Space
+from ppcnet.spaces import Circle, Space
 from ppcnet.spec import Levels, Spec, Spread, SpreadOrZero
 
 T = TypeVar("T", float, Tensor)
@@ -48,12 +48,12 @@ def mean_information(reliability: T, set_size: T, alpha: float) -> T:
 def precision_of(space: Space, information: Tensor) -> Tensor:
     """The precision that carries a Fisher information, given in 1/degrees².
 
-    On the circle this solves ``J = κ·I₁(κ)/I₀(κ)``, with J in radians of the doubled angle.
+    On the circle this solves ``J = κ·I₁(κ)/I₀(κ)``, with J in radians of the phase.
     """
     information = information.clamp_min(1e-100)  # a gamma draw can underflow to 0
-    if space is not CIRCLE:
+    if not isinstance(space, Circle):
         return information
-    j = information / DOUBLED_RADIANS**2
+    j = information / space.radians**2
     correction = np.interp(j.log().numpy(), *_kappa_table())
     return _rough_kappa(j) * torch.from_numpy(correction)
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import torch
 from numpy.random import Generator
@@ -13,7 +13,7 @@ from torch import Tensor
 from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
-from ppcnet.spaces import CIRCLE, DOUBLED_RADIANS, LINE, Space
+from ppcnet.spaces import LINE, Circle, Space
 from ppcnet.spec import Spec, Spread
 
 RIPPLE_TOLERANCE = 1e-4
@@ -27,11 +27,13 @@ class Population(Spec):
     ``η = Σ_j r_j·kernel_j``, whatever the gain.
     """
 
-    space: ClassVar[Space]
-
     kind: str
     neurons: int = Field(20, ge=2, le=limits.NEURONS)
     """Neurons in the population of each item."""
+
+    @property
+    @abstractmethod
+    def space(self) -> Space: ...
 
     @property
     @abstractmethod
@@ -98,33 +100,35 @@ class Population(Spec):
 class CirclePopulation(Population):
     """Orientation tuning ``g·exp(κ·(cos 2(s − s_j) − 1))`` (Ma et al. 2011)."""
 
-    space: ClassVar[Space] = CIRCLE
-
     kind: Literal["circle"] = "circle"
     """circle (orientations, von Mises tuning) or line (Gaussian tuning)."""
     concentration: Spread = 2.0
     """Sharpness of tuning: the rate is gain * exp(concentration * (cos 2(s - s_j) - 1))."""
+    period: int = Field(180, exclude=True)
+    """Degrees in the circle. A task sets this to its own. With 360, the angle is not doubled."""
+
+    @property
+    def space(self) -> Circle:
+        return Circle(self.period)
 
     @property
     def preferred(self) -> Tensor:
-        return torch.arange(self.neurons, dtype=torch.float64) * (180 / self.neurons)
+        return torch.arange(self.neurons, dtype=torch.float64) * (self.period / self.neurons)
 
     @property
     def kernel(self) -> Tensor:
-        return self.concentration * CIRCLE.statistics(self.preferred)
+        return self.concentration * self.space.statistics(self.preferred)
 
     def tuning(self, stimuli: Tensor) -> Tensor:
         offset = stimuli[..., None] - self.preferred.to(stimuli)
-        return offset.mul_(DOUBLED_RADIANS).cos_().sub_(1).mul_(self.concentration).exp_()
+        return offset.mul_(self.space.radians).cos_().sub_(1).mul_(self.concentration).exp_()
 
     def require_exact(self, span: float, drift: float = 0.0) -> None:
-        self._require_even_rate(180 / self.neurons, "lower population.concentration")
+        self._require_even_rate(self.period / self.neurons, "lower population.concentration")
 
 
 class LinePopulation(Population):
     """Gaussian tuning ``g·exp(−(s − s_j)²/2σ²)``: ``J = Σr/σ²`` and ``x = Σ r_j·s_j / Σr``."""
-
-    space: ClassVar[Space] = LINE
 
     kind: Literal["line"] = "line"
     """circle (orientations, von Mises tuning) or line (Gaussian tuning)."""
@@ -132,6 +136,10 @@ class LinePopulation(Population):
     """Standard deviation of a tuning curve, in degrees."""
     reach: Spread = 133.0
     """Preferred values lie evenly within +-reach degrees, well past every stimulus."""
+
+    @property
+    def space(self) -> Space:
+        return LINE
 
     @property
     def spacing(self) -> float:

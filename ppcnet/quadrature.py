@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import roots_legendre
 from torch import Tensor
 
-from ppcnet.spaces import CIRCLE, DOUBLED_RADIANS
+from ppcnet.spaces import Circle
 
 NEGLIGIBLE = 25.0
 """An integrand is cut off where its log has fallen by this much."""
@@ -31,15 +31,20 @@ def gauss_legendre(low: Tensor, high: Tensor, nodes: int) -> tuple[Tensor, Tenso
 
 
 def log_half_circle(
-    log_f: Callable[[Tensor], Tensor], cutoff: Callable[[Tensor], Tensor], peak: Tensor, side: int
+    circle: Circle,
+    log_f: Callable[[Tensor], Tensor],
+    cutoff: Callable[[Tensor], Tensor],
+    peak: Tensor,
+    side: int,
 ) -> Tensor:
-    """``log ∫ f(s) ds / 180°`` over the orientations on one side of 0°.
+    """``log ∫ f(s) ds / period`` over the stimuli on one side of 0°.
 
     Args:
-        log_f: A rising function of ``cos 2(s − peak)``, given with one more axis than ``peak``.
+        log_f: A rising function of the cosine of the phase from the peak, given with one more
+            axis than ``peak``.
         cutoff: Maps a cosine to the lower one at which ``log_f`` is ``NEGLIGIBLE`` less.
     """
-    angle = CIRCLE.wrap(side * peak) * DOUBLED_RADIANS
+    angle = circle.wrap(side * peak) * circle.radians
     distances = torch.stack([angle.abs(), math.pi - angle.abs()])
     halves = []
     for distance in distances:  # seen from the peak, the half circle is two falling arcs

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from ppcnet.noise import precision_of
-from ppcnet.spaces import DOUBLED_RADIANS, LINE, Space
+from ppcnet.spaces import Circle, Space
 
 Z_LIMIT = 5.2
 LOG_KAPPA_LIMIT = 9.0
@@ -28,10 +28,10 @@ def precision_at(space: Space, mean: float, tau: float, z: Tensor) -> Tensor:
 
 def error_at(space: Space, precision: Tensor, z: Tensor) -> Tensor:
     """The measurement error in degrees at quantile ``Φ(z)``."""
-    if space is LINE:
+    if not isinstance(space, Circle):
         return z * precision.rsqrt()
     scaled = _look_up(_von_mises_table().to(z), z / Z_LIMIT, precision.log() / LOG_KAPPA_LIMIT)
-    return scaled * (1 + precision).rsqrt() / DOUBLED_RADIANS
+    return scaled * (1 + precision).rsqrt() / space.radians
 
 
 def _look_up(table: Tensor, column: Tensor, row: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Feature spaces: the real line, and the circle of orientations.
+"""Feature spaces: the real line, and the circle of orientations, colours or directions.
 
 On both, a log likelihood is ``η · T(s)``: two natural parameters times two sufficient statistics.
 The pair always lies along the first axis, and stimuli are in degrees.
@@ -6,12 +6,11 @@ The pair always lies along the first axis, and stimuli are in degrees.
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import torch
 from numpy.random import Generator
 from torch import Tensor
-
-DOUBLED_RADIANS = math.pi / 90
 
 
 class Space(ABC):
@@ -36,7 +35,7 @@ class Space(ABC):
 
     @abstractmethod
     def precision(self, eta: Tensor) -> Tensor:
-        """``J = 1/σ²`` on the line, and κ of the doubled angle on the circle."""
+        """``J = 1/σ²`` on the line, and κ of the phase on the circle."""
 
     @abstractmethod
     def wrap(self, s: Tensor) -> Tensor:
@@ -88,31 +87,42 @@ class Line(Space):
         return eta / (1 + eta[1] * sd**2)
 
 
+@dataclass(frozen=True, repr=False)
 class Circle(Space):
-    """Orientations, of period 180°: ``T(s) = (cos 2s, sin 2s)`` and ``η = κ·T(x)``."""
+    """``T(s)`` is the cosine and sine of the phase of s, and ``η = κ·T(x)``.
 
+    Attributes:
+        period: Degrees in the circle. Orientations have 180, so their phase is the doubled angle.
+    """
+
+    period: int = 180
     name = "circle"
     flat = 1e-12
 
+    @property
+    def radians(self) -> float:
+        """Of phase, for each degree of the stimulus."""
+        return 2 * math.pi / self.period
+
     def statistics(self, s: Tensor) -> Tensor:
-        angle = s * DOUBLED_RADIANS
+        angle = s * self.radians
         return torch.stack([angle.cos(), angle.sin()])
 
     def natural(self, measurement: Tensor, precision: Tensor) -> Tensor:
         return precision * self.statistics(measurement)
 
     def measurement(self, eta: Tensor) -> Tensor:
-        return torch.atan2(eta[1], eta[0]) / DOUBLED_RADIANS
+        return torch.atan2(eta[1], eta[0]) / self.radians
 
     def precision(self, eta: Tensor) -> Tensor:
         return torch.hypot(eta[0], eta[1])
 
     def wrap(self, s: Tensor) -> Tensor:
-        return s - 180 * torch.round(s / 180)
+        return s - self.period * torch.round(s / self.period)
 
     def scatter(self, s: Tensor, precision: Tensor, rng: Generator) -> Tensor:
         noise = torch.from_numpy(rng.vonmises(0, precision.numpy(), s.shape))
-        return self.wrap(s + noise / DOUBLED_RADIANS)
+        return self.wrap(s + noise / self.radians)
 
     def shift(self, eta: Tensor, by: Tensor) -> Tensor:
         cos, sin = self.statistics(by)

@@ -4,7 +4,7 @@ import logging
 import signal
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import repeat
 from multiprocessing.connection import wait
 from typing import Any
@@ -15,33 +15,23 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch.multiprocessing.spawn import ProcessRaisedException
 
 from ppcnet.cores import threads
-from ppcnet.errors import DivergenceError, InputError, Interrupted
-from ppcnet.experiment.schema import Training
+from ppcnet.errors import DivergenceError, Interrupted
 from ppcnet.signals import GRACE, passed_on
 from ppcnet.trainers.checkpoints import AtomicCheckpointIO, Checkpoints
+from ppcnet.trainers.devices import cuda_hidden
 from ppcnet.trainers.module import Learner
 from ppcnet.trainers.monitor import Monitor
 from ppcnet.trainers.progress import Progress
 from ppcnet.trainers.runs import Checkpoint, Run
 
 
-def accelerator(train: Training) -> str:
-    """CUDA or the CPU. Lightning's own choice would include MPS, which has no float64."""
-    if train.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("train.device is cuda, but PyTorch finds no CUDA device")
-    if train.device == "cpu" or not torch.cuda.is_available():
-        return "cpu"
-    if train.processes > torch.cuda.device_count():
-        raise InputError(f"train.processes exceeds the {torch.cuda.device_count()} CUDA devices")
-    return "cuda"
-
-
-def optimize(learner: Learner, callbacks: list[Callback], **fit_options: Any) -> None:
+def optimize(learner: Learner, device: str, callbacks: list[Callback], **fit_options: Any) -> None:
     """Take the steps that are left."""
     train = learner.experiment.train
-    with threads(train.threads), _numerics(), _quiet():
+    hidden = cuda_hidden(train.processes > 1) if device == "cpu" else nullcontext()
+    with threads(train.threads), _numerics(), _quiet(), hidden:
         trainer = Trainer(
-            accelerator=accelerator(train),
+            accelerator=device,
             devices=train.processes,
             strategy="ddp_spawn" if train.processes > 1 else "auto",
             max_steps=train.steps,
@@ -61,13 +51,13 @@ def optimize(learner: Learner, callbacks: list[Callback], **fit_options: Any) ->
             raise known[kind](message) if kind in known else error from None
 
 
-def train_run(learner: Learner, run: Run, progress: bool) -> Checkpoint:
+def train_run(learner: Learner, run: Run, device: str, progress: bool) -> Checkpoint:
     """Train into a run folder, from its checkpoint if it has one."""
     monitor, checkpoints = Monitor(learner, run.folder), Checkpoints(learner, run)
     callbacks = [checkpoints, monitor, *[Progress(monitor)] * progress]
     try:
         resume_from = run.checkpoint if run.checkpoint.exists() else None
-        optimize(learner, callbacks, ckpt_path=resume_from, weights_only=True)
+        optimize(learner, device, callbacks, ckpt_path=resume_from, weights_only=True)
     except DivergenceError as error:
         kept = run.checkpoint.exists() and run.read().steps
         where = f"; the checkpoint of step {kept} is kept in {run.folder}" * bool(kept)

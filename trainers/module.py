@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ppcnet.errors import DivergenceError
 from ppcnet.experiment.schema import Experiment
+from ppcnet.fingerprint import fingerprint
 from ppcnet.trainers.batches import Batches
 from ppcnet.trainers.runs import describe
 
@@ -26,6 +27,7 @@ class Learner(LightningModule):
         super().__init__()
         self.experiment = experiment
         self.network = experiment.initial_network()
+        self.task_code = fingerprint(type(experiment.task))
         self.last_loss = math.nan
         self.automatic_optimization = False
 
@@ -64,4 +66,8 @@ class Learner(LightningModule):
         optimizer.step()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint |= describe(self.network) | {"config": self.experiment.model_dump(mode="json")}
+        checkpoint |= describe(self.network)
+        checkpoint |= {
+            "config": self.experiment.model_dump(mode="json"),
+            "task_code": self.task_code,
+        }

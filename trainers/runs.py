@@ -18,6 +18,8 @@ class Checkpoint(NamedTuple):
     config: dict[str, Any]
     network: Network
     steps: int
+    task_code: str | None
+    """The fingerprint of the task's code. Checkpoints of version 0.1.0 have none."""
 
 
 def is_run(source: object) -> bool:
@@ -53,7 +55,8 @@ class Run:
         try:
             stored = _unpickled(self.checkpoint)
             formats.require_readable(self.checkpoint, stored["format_version"], formats.CHECKPOINT)
-            return Checkpoint(dict(stored["config"]), _restore(stored), int(stored["global_step"]))
+            config, steps = dict(stored["config"]), int(stored["global_step"])
+            return Checkpoint(config, _restore(stored), steps, stored.get("task_code"))
         except (InputError, PermissionError, MemoryError):
             raise
         except Exception:  # the unpickler fails in many ways

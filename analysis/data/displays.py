@@ -10,7 +10,7 @@ from torch import Tensor
 from ppcnet import limits
 from ppcnet.analysis.data.cells import Cells, ordered
 from ppcnet.errors import InputError
-from ppcnet.spaces import CIRCLE
+from ppcnet.spaces import LINE
 from ppcnet.tasks import Change, DecisionTask
 
 COLUMNS = ("set_size", "stimulus_1", "first_1", "second_1", "delta_1", "response")
@@ -25,7 +25,7 @@ def parse(task: DecisionTask, cells: Cells) -> pd.DataFrame:
     """
     names = task.display_names
     by_change = isinstance(task, Change) and "delta_1" in cells and "first_1" not in cells
-    if by_change and task.space is not CIRCLE:
+    if by_change and task.space is LINE:
         raise InputError(f"{cells.source}: on the line, a change task needs first_i and second_i")
     size = cells.numbers("set_size")
     impossible = (size < 1) | (size % 1 != 0) | (size > limits.ITEMS)

@@ -20,7 +20,7 @@ from ppcnet.analysis.figures.canvas import (
 from ppcnet.analysis.probe import Probe
 from ppcnet.layers import DivisiveNormalization
 from ppcnet.networks import ItemNetwork
-from ppcnet.spaces import CIRCLE
+from ppcnet.spaces import CIRCLE, Circle
 from ppcnet.tasks import DecisionTask, SelfConsistent
 from ppcnet.tasks.targets import TargetTask
 
@@ -49,10 +49,11 @@ def weights(probe: Probe) -> Sheet:
     population, layer = probe.task.population, probe.first_layer
     preferred = population.space.wrap(population.preferred)
     active = population.tuning(probe.task.span * torch.linspace(-0.8, 0.8, 25)).amax(0) > 0.1
+    active |= isinstance(population.space, Circle)
     order = preferred.argsort()[active[preferred.argsort()]]  # the rest hardly ever fire
     x, w = preferred[order].numpy(), probe.first_weights[:, order].numpy()
     rows = np.arange(1, len(w) + 1)
-    name = f"preferred {'orientation' if population.space is CIRCLE else 'stimulus'} (°)"
+    name = f"preferred {'orientation' if population.space == CIRCLE else 'stimulus'} (°)"
     maps = [
         ("weights W", x, rows, w, name, "unit"),
         ("quadratic kernel", x, x, w.T @ w, name, name),
@@ -74,7 +75,9 @@ def units(probe: Probe) -> Sheet:
     gain, and on the right for a last layer that grows sparser with certainty."""
     decides = isinstance(probe.task, DecisionTask | SelfConsistent)
     sheet, ((tuning, contrast, *rest),) = panels(2 + decides, size=2.9, sharex=False, sharey=False)
-    s = min(probe.task.span, 90) * torch.linspace(-1, 1, 61, dtype=torch.float64)
+    space = probe.task.population.space
+    reach = space.period / 2 if isinstance(space, Circle) else min(probe.task.span, 90)
+    s = reach * torch.linspace(-1, 1, 61, dtype=torch.float64)
     shown = [probe.gains[i] for i in sorted({0, len(probe.gains) // 2, len(probe.gains) - 1})]
     curves = [probe.respond(s, torch.full_like(s, gain)) for gain in shown]
     gains = torch.logspace(np.log10(shown[0] / 4), np.log10(shown[-1] * 4), 30)

@@ -11,9 +11,10 @@ def import_task_file(path: Path | None) -> Path | None:
     """Run a Python file, which makes the tasks that it defines available by their kind."""
     if path is not None:
         spec = spec_from_file_location(f"ppcnet_task_{path.stem}", path)
-        if not path.is_file() or spec is None or spec.loader is None:
+        if not path.is_file() or spec is None:
             raise InputError(f"{path}: no such Python file")
         sys.modules[spec.name] = module = module_from_spec(spec)
-        spec.loader.exec_module(module)
+        # Not through the loader, whose cache can miss an edit that keeps the file's size.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
         del sys.modules[spec.name]  # other processes cannot import it, so its classes go by value
     return path

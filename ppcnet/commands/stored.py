@@ -11,7 +11,13 @@ from ppcnet.experiment.schema import Experiment
 from ppcnet.networks import Network
 from ppcnet.trainers.runs import Run
 
-MUST_MATCH = ("task.kind", "task.question", "task.population.kind", "task.population.neurons")
+MUST_MATCH = (
+    "task.kind",
+    "task.question",
+    "task.period",
+    "task.population.kind",
+    "task.population.neurons",
+)
 WIRING_MUST_MATCH = {"bins": "task.bins", "reach": "task.alpha + task.beta"}
 
 
@@ -23,7 +29,7 @@ class Stored(NamedTuple):
 
 def open_run(run: str | PathLike[str], overrides: Overrides) -> Stored:
     """The config comes from the checkpoint, so it is the one that the network was trained on."""
-    config, network, steps = Run(run).read()
+    config, network, steps, _ = Run(run).read()
     experiment = read_config(config, overrides)
     trained, asked = read_config(config).flat(), experiment.flat()
     for key, value in trained.items():

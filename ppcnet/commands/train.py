@@ -8,6 +8,7 @@ from ppcnet.experiment.reading import Overrides, Source, read_config
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import config as as_yaml
 from ppcnet.files import write_atomically
+from ppcnet.fingerprint import fingerprint
 from ppcnet.folders import claimed, refuse_to_overwrite
 from ppcnet.trainers.runs import Checkpoint, Run
 
@@ -36,11 +37,12 @@ def train(
     experiment.task.require_sound()
     # Lightning takes seconds to import, so a mistake in the config is reported first.
     from ppcnet.trainers.board import log_result
-    from ppcnet.trainers.loop import accelerator, train_run
+    from ppcnet.trainers.devices import accelerator
+    from ppcnet.trainers.loop import train_run
     from ppcnet.trainers.module import Learner
 
     learner = Learner(experiment)
-    accelerator(experiment.train)
+    device = accelerator(experiment.train)
     with claimed(run.folder, "train"):
         if not resume:
             _require_empty(run, ", or continue it with --resume" * run.config.exists())
@@ -51,7 +53,7 @@ def train(
         if not run.config.exists():
             write_atomically(run.config, as_yaml(experiment).encode())
         if saved is None or saved.steps < experiment.train.steps:
-            saved = train_run(learner, run, progress)
+            saved = train_run(learner, run, device, progress)
         result = Result(experiment, saved.network, saved.steps, run.folder)
         if finished:
             result.folder = run.folder
@@ -78,6 +80,11 @@ def require_resumable(experiment: Experiment, run: Run) -> Checkpoint | None:
     if changes:
         raise InputError(
             f"cannot resume {run.folder} with another config: {'; '.join(changes[:5])}"
+        )
+    if saved and saved.task_code not in (None, fingerprint(type(experiment.task))):
+        raise InputError(
+            f"cannot resume {run.folder}: the code of task {experiment.task.kind} has changed "
+            "since it was trained; undo the change, or choose another --out"
         )
     return saved
 

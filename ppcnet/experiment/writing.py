@@ -18,6 +18,8 @@ def config(source: Source, overrides: Overrides = ()) -> str:
 def _lines(section: Spec, indent: str) -> Iterator[str]:
     values = section.model_dump(mode="json")
     for key, field in type(section).model_fields.items():
+        if field.exclude:
+            continue
         nested = isinstance(getattr(section, key), Spec)
         if (nested or key == "fixed") and not indent:
             yield ""

@@ -8,7 +8,7 @@ from ppcnet.distributions import AnyDistribution, Distribution, Gaussian, PointM
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.quadrature import NEGLIGIBLE, log_half_circle
-from ppcnet.spaces import CIRCLE, LINE
+from ppcnet.spaces import LINE, Circle
 from ppcnet.special import log_i0
 from ppcnet.tasks.targets import TargetTask
 
@@ -40,7 +40,7 @@ class Change(TargetTask):
         self.change.require_space(self.space, "change")
         if not isinstance(self.first, Gaussian if self.space is LINE else Uniform):
             raise InputError("first must be uniform on the circle, or gaussian on the line")
-        if self.space is CIRCLE and not isinstance(self.change, Uniform | PointMasses):
+        if self.space is not LINE and not isinstance(self.change, Uniform | PointMasses):
             raise InputError("on the circle, change must be uniform, fixed or discrete")
         if self.question == "2afc":
             raise InputError("a change task can detect, localize or categorize, but not 2afc")
@@ -76,14 +76,16 @@ class Change(TargetTask):
 
     def _on_circle(self, x: Tensor, y: Tensor, side: int) -> Tensor:
         """The likelihood of Δ is ``I₀`` of the length of x plus y turned back by Δ."""
+        circle = self.space
+        assert isinstance(circle, Circle)
 
         def log_likelihood(delta: float) -> Tensor:
-            return log_i0(CIRCLE.precision(x + CIRCLE.shift(y, y.new_tensor(-delta))))
+            return log_i0(circle.precision(x + circle.shift(y, y.new_tensor(-delta))))
 
-        unchanged = log_i0(CIRCLE.precision(x + y))
+        unchanged = log_i0(circle.precision(x + y))
         if isinstance(self.change, PointMasses):
-            return self.change.log_average(CIRCLE, log_likelihood, side) - unchanged
-        kx, ky = CIRCLE.precision(x), CIRCLE.precision(y)
+            return self.change.log_average(circle, log_likelihood, side) - unchanged
+        kx, ky = circle.precision(x), circle.precision(y)
         if not side:
             return log_i0(kx) + log_i0(ky) - unchanged
         a, b = kx.square() + ky.square(), 2 * kx * ky  # the length is √(a + b·cos)
@@ -93,9 +95,10 @@ class Change(TargetTask):
             return ((length.square() - a) / b).where(length > 0, -1.0)
 
         half = log_half_circle(
+            circle,
             lambda cos: log_i0((a[..., None] + b[..., None] * cos).clamp_min(0).sqrt()),
             cutoff,
-            CIRCLE.measurement(y) - CIRCLE.measurement(x),
+            circle.measurement(y) - circle.measurement(x),
             side,
         )
         return half - unchanged

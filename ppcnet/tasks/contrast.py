@@ -78,5 +78,7 @@ class ContrastSearch(Search):
 
     @property
     def _populations(self) -> list[CirclePopulation]:
-        neurons = self.population.neurons
-        return [CirclePopulation(neurons=neurons, concentration=c) for c in self.concentrations]
+        assert isinstance(self.population, CirclePopulation)
+        return [
+            self.population.model_copy(update={"concentration": c}) for c in self.concentrations
+        ]

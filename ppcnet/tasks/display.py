@@ -5,10 +5,11 @@ from typing import Annotated, Any, ClassVar, Self
 
 import torch
 from numpy.random import Generator
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 from torch import Tensor
 
 from ppcnet import limits
+from ppcnet.distributions import Uniform
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.networks import Architecture, ItemNetwork, Network, PlainNetwork
@@ -54,6 +55,8 @@ class DisplayTask(Task):
     """Peak mean spike counts. Each item draws one, and the network is never told which."""
     shared_reliability: bool = False
     """Draw one gain, or one noise level, for all the items of a trial."""
+    period: int = 180
+    """Degrees in the circle: 180 for orientation, or 360 for colour and direction of motion."""
     population: AnyPopulation = CirclePopulation()
     """The neurons that encode an item. Its kind also says which space stimuli live on."""
     noise: MeasurementNoise | None = None
@@ -89,8 +92,38 @@ class DisplayTask(Task):
     def counts_per_trial(self) -> int:
         return max(self.set_sizes) * self.displays * self.population.neurons
 
+    @model_validator(mode="before")
+    @classmethod
+    def _uniform_over_the_period(cls, data: Any) -> Any:
+        """A uniform distribution that states no range covers the whole circle."""
+        if not isinstance(data, dict) or data.get("period") not in (360, "360"):
+            return data
+        whole = {"kind": "uniform", "low": -180, "high": 180}
+        for name, field in cls.model_fields.items():
+            value = data.get(name, field.default)
+            if isinstance(value, Uniform):
+                value = value.model_dump(exclude_unset=True) | {"kind": "uniform"}
+            if isinstance(value, dict) and value.get("kind") == "uniform":
+                data = data | {name: whole | value}
+        return data
+
+    @field_validator("period")
+    @classmethod
+    def _half_or_whole_turn(cls, period: int) -> int:
+        if period not in (180, 360):
+            raise InputError(f"got {period}, but it should be 180 or 360")
+        return period
+
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if not isinstance(self.population, CirclePopulation):
+            if self.period != 180:
+                raise InputError("period needs population.kind=circle")
+        elif self.population.period != self.period:
+            if self.population.period != 180:
+                raise InputError("give the period as task.period, and not under population")
+            # The task is frozen, but nothing has seen it yet.
+            self.__dict__["population"] = self.population.model_copy(update={"period": self.period})
         self.check()
         return self
 

@@ -8,7 +8,7 @@ from ppcnet.distributions import AnyDistribution, Gaussian, PointMasses, Uniform
 from ppcnet.evidence import Evidence
 from ppcnet.noise import precision_of
 from ppcnet.observers.rules import DEGREES, Rule, max_difference
-from ppcnet.spaces import CIRCLE, LINE
+from ppcnet.spaces import LINE, Circle
 from ppcnet.spec import Spread
 from ppcnet.tasks.decision import DecisionTask
 
@@ -40,7 +40,7 @@ class Sameness(DecisionTask):
         if self.space is LINE:
             return Gaussian(sd=self.scatter)
         information = torch.tensor([self.scatter**-2], dtype=torch.float64)
-        return VonMises(kappa=float(precision_of(CIRCLE, information)))
+        return VonMises(kappa=float(precision_of(self.space, information)))
 
     def check(self) -> None:
         self.mean.require_space(self.space, "mean")
@@ -60,10 +60,13 @@ class Sameness(DecisionTask):
             about_mean = self.mean.log_marginal(LINE, LINE.blur(eta, scatter.sd).sum(-1))
             return about_mean + scatter.log_marginal(LINE, eta).sum(-1)
 
+        circle = self.space
+        assert isinstance(circle, Circle)
+
         def given(mean: float) -> Tensor:
-            return VonMises(mean=mean, kappa=scatter.kappa).log_marginal(CIRCLE, eta).sum(-1)
+            return VonMises(mean=mean, kappa=scatter.kappa).log_marginal(circle, eta).sum(-1)
 
         if isinstance(self.mean, PointMasses):
-            return self.mean.log_average(CIRCLE, given)
+            return self.mean.log_average(circle, given)
         smooth = self.mean if isinstance(self.mean, VonMises) else VonMises(kappa=0)
-        return smooth.log_average(given, eta.shape[-1] * scatter.kappa)
+        return smooth.log_average(circle, given, eta.shape[-1] * scatter.kappa)

@@ -80,4 +80,4 @@ class Search(TargetTask):
         if self.space is LINE:
             toward = -1 if self.target.centre < self.distractor.centre else 1
             return toward * (x - self.distractor.centre) * valid, valid
-        return -self.space.wrap(x - self.target.centre).abs().where(valid, 45.0), valid
+        return -self.space.wrap(x - self.target.centre).abs().where(valid, self.period / 4), valid
