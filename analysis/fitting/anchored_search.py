@@ -1,17 +1,18 @@
 """Climbing a simulated likelihood: a trust region about a moving anchor."""
 
 import math
-from heapq import nlargest
 from operator import itemgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ppcnet.analysis.fitting.parameters import Values, local
 from ppcnet.analysis.fitting.rule_likelihood import RuleLikelihood
 from ppcnet.analysis.fitting.search import Peak, Surface
 from ppcnet.analysis.metrics import Array
 
-FIRST_SIGMAS = (1.5, 4.0, 10.0, 25.0, 60.0)
+FIRST_SIGMAS = (1.5, 48.0, 6)
+"""The least, the most, and the fewest to try."""
 FIRST_SHAPES = (4.0, 0.3)
 """Variable precision and lapses can stand in for each other, so the search starts from both."""
 SCAN_DRAWS = 64
@@ -20,64 +21,124 @@ FINE = (1024, 12, 0.1)
 """Draws for each trial, the most steps to take, and the gain below which to stop."""
 REACH = {"tau": 1.5, "lapse": np.inf}
 """How far one step may go on the scale of the search, where that is not 0.6."""
+SAME_PEAK = 0.2
+"""On the scale of the search, a rough climb that comes so near the end of another stops."""
+CONTENDS = 3.0
+"""Rough climbs that end within so many log units of the best are judged again with more draws."""
 
 
 class AnchoredSearch:
-    def __init__(self, surface: Surface) -> None:
-        self.surface = surface
+    def __init__(self, surface: Surface, starts: int) -> None:
+        self.surface, self.starts = surface, starts
         self.parts = [
             (p, names) for p, names in surface.likelihood.parts if isinstance(p, RuleLikelihood)
         ]
-        self.reach = np.array([REACH.get(p.names[1], 0.6) for p in surface.free])
+        self.reach = np.array([REACH.get(p.kind, 0.6) for p in surface.free])
         self.only_lapse = np.where(np.isinf(self.reach), np.inf, 0)  # it needs no simulation
-        self.criteria = np.array([p.names[1] == "criterion" for p in surface.free], dtype=bool)
+        self.criteria = self._among_free({"criterion": 0.0})
 
     def run(self, error: float) -> tuple[Peak, float]:
         """The peak, with its height simulated afresh, and the standard error of that."""
-        varies = any(p.names[1] == "tau" for p in self.surface.free)
-        ends = []
+        ends: list[Peak] = []
+        # A fit must not end below a model nested in it, so those are climbed first.
+        for held in self._nested():
+            (start,) = self._scan(FIRST_SHAPES[0], held, 1)
+            ends.append(self._stage(start, *ROUGH, held=self._among_free(held)))
+        varies = self._among_free({"tau": 0.0}).any()
         for shape in FIRST_SHAPES[: 1 + varies]:
-            guesses = [self._guess(sigma, shape) for sigma in FIRST_SIGMAS]
-            for _, start in nlargest(2, guesses, key=itemgetter(0)):
-                ends.append(self._stage(self.surface.position(start), *ROUGH)[0])
-        best = max(ends, key=lambda end: self._anchor(end, 2 * ROUGH[0]))
+            for start in self._scan(shape, {}, math.ceil(self.starts / 2 / (1 + varies))):
+                ends.append(self._stage(start, *ROUGH, known=ends))
         draws = FINE[0] if varies else FINE[0] // 2  # equal precision has no long ridge to follow
-        position, converged = self._stage(best, draws, *FINE[1:])
+        top = max(end.log_likelihood for end in ends)
+        close = {
+            e.position.tobytes(): e.position for e in ends if e.log_likelihood > top - CONTENDS
+        }
+        best, *others = close.values()
+        if others:
+            best = max(close.values(), key=lambda end: self._anchor(end, draws // 2))
+        position, _, converged = self._stage(best, draws, *FINE[1:])
         values, share = self.surface.values(position), error / math.sqrt(len(self.parts))
         se = math.hypot(*(part.settle(local(values, names), share) for part, names in self.parts))
         return self._climb(position, self.only_lapse)._replace(converged=converged), se
 
-    def _guess(self, sigma: float, shape: float) -> tuple[float, Values]:
-        values: Values = {}
-        for part, names in self.parts:
-            own = part.guess_at(sigma, shape, local(values | self.surface.fixed, names), SCAN_DRAWS)
-            values |= {names[name]: value for name, value in own.items()}
-        peak = self._climb(self.surface.position(values), self.only_lapse)
-        return peak.log_likelihood, self.surface.values(peak.position)
+    def _nested(self) -> list[Values]:
+        """Simpler models, each as the values at which it holds some kinds of parameter."""
+        plain = {p.kind: p.low for p in self.surface.free if p.kind in ("tau", "decision_noise")}
+        unbiased = plain | {"criterion": 0.0}
+        can_be_unbiased = self.criteria.any() and self.parts[0][0].neutral
+        return ([unbiased] if can_be_unbiased else []) + ([plain] if plain else [])
 
-    def _stage(self, position: Array, draws: int, steps: int, enough: float) -> tuple[Array, bool]:
+    def _among_free(self, kinds: Values) -> NDArray[np.bool_]:
+        return np.array([p.kind in kinds for p in self.surface.free], dtype=bool)
+
+    def _scan(self, shape: float, held: Values, n: int) -> list[Array]:
+        """The likeliest n guesses over a range of noise."""
+        least, most, fewest = FIRST_SIGMAS
+        given = {p.name: held[p.kind] for p in self.surface.free if p.kind in held}
+        guesses = []
+        for sigma in np.geomspace(least, most, max(fewest, n)).tolist():
+            values = given | self.surface.fixed
+            for part, names in self.parts:
+                own = part.guess_at(sigma, shape, local(values, names), SCAN_DRAWS)
+                values |= {names[name]: value for name, value in own.items()}
+            guesses.append(self._climb(self.surface.position(values), self.only_lapse))
+        return [guess.position for guess in sorted(guesses, key=itemgetter(1), reverse=True)[:n]]
+
+    def _stage(
+        self,
+        position: Array,
+        draws: int,
+        steps: int,
+        enough: float,
+        held: NDArray[np.bool_] | None = None,
+        known: list[Peak] | None = None,
+    ) -> Peak:
         height, scale = self._anchor(position, draws), 1.0
-        free = {p.name: 0.0 for p in self.surface.free}
+        moving = np.ones(len(position), bool) if held is None else ~held
+        free = {p.name: 0.0 for p, moves in zip(self.surface.free, moving, strict=True) if moves}
         for _ in range(steps):
+            for end in known or ():
+                if end.log_likelihood >= height and np.allclose(
+                    position, end.position, 0, SAME_PEAK
+                ):
+                    return end
             for part, names in self.parts:
                 part.linearize(local(free, names))
             # A criterion on log odds grows with precision, so a large one needs large steps.
-            reach = scale * self.reach * np.maximum(1, self.criteria * abs(position))
-            proposals = [self._climb(position, reach / 3**k) for k in range(3)]
+            reach = np.where(moving, self.reach * np.maximum(1, self.criteria * abs(position)), 0)
+            proposals = [self._climb(position, scale * reach / 3**k) for k in range(3)]
             if proposals[0].log_likelihood - height < enough:
-                return proposals[0].position, True
+                return Peak(proposals[0].position, height, True)
             for k, proposal in enumerate(proposals):
-                reached = self._anchor(proposal.position, draws)
+                promised = proposal.log_likelihood - height
+                moved, reached = proposal.position, self._anchor(proposal.position, draws)
+                if reached - height < promised / 2:
+                    moved, reached = self._corrected(moved, reached, reach, draws)
                 if reached > height:
-                    gain, promised = reached - height, proposal.log_likelihood - height
+                    gain = reached - height
                     scale = min(scale / 3**k * (1.5 if gain > promised / 2 else 0.6), 2)
-                    position, height = proposal.position, reached
+                    position, height = moved, reached
                     break
             else:  # what is left to gain is lost in the noise of this many draws
-                return position, True
+                return Peak(position, height, True)
             if gain < enough / 2:
-                return position, True
-        return position, False
+                return Peak(position, height, True)
+        return Peak(position, height, False)
+
+    def _corrected(
+        self, position: Array, height: float, reach: Array, draws: int
+    ) -> tuple[Array, float]:
+        """The same noise with better criteria, which takes no new simulation.
+
+        The best criterion bends with the noise, so a straight step falls off that ridge.
+        """
+        reach = np.where(self.criteria, reach, self.only_lapse)
+        if not reach[self.criteria].any():
+            return position, height
+        moved = self._climb(position, reach).position
+        if (reached := self._anchor(moved, draws)) > height:
+            return moved, reached
+        return position, self._anchor(position, draws)
 
     def _anchor(self, position: Array, draws: int) -> float:
         values = self.surface.values(position)

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 from torch.quasirandom import SobolEngine
 
+from ppcnet.analysis.metrics import Array
 from ppcnet.evidence import Evidence
 from ppcnet.noise import mean_information
 from ppcnet.quantiles import Z_LIMIT, error_at, precision_at
@@ -24,6 +25,8 @@ RUN = 64
 """Draws in a row of a precise simulation."""
 TRIALS_A_ROW = 8
 CHUNK = 2**17
+SAMPLED = 32
+"""Draws of each row that stand for the distribution of the variable."""
 
 
 class Noise(NamedTuple):
@@ -34,6 +37,20 @@ class Noise(NamedTuple):
     tau: float
 
 
+class Decision(NamedTuple):
+    """How a response follows from the variable.
+
+    Attributes:
+        criteria: One for each set size; or None for a location rule that takes the largest.
+        blur: Standard deviation of noise on the variable; for a location, a soft maximum.
+        location_bias: The weight of each location's log prior, which is added to its variable.
+    """
+
+    criteria: Array | None
+    blur: float
+    location_bias: float
+
+
 class Displays(NamedTuple):
     """The distinct displays of one set size.
 
@@ -41,12 +58,14 @@ class Displays(NamedTuple):
         stimuli: ``(displays, items, views)``.
         level: ``(displays, items)``.
         trials, display: Which trials have this set size, and which display each of them showed.
+        log_prior: Of each location against their mean, where the answer is one.
     """
 
     stimuli: Tensor
     level: Tensor
     trials: Tensor
     display: Tensor
+    log_prior: Tensor
 
     @property
     def items(self) -> int:
@@ -71,44 +90,76 @@ class Simulation(NamedTuple):
         """The same, held in memory so that it can be read more than once."""
         return Simulation([(group, rows, list(chunks)) for group, rows, chunks in self.parts])
 
-    def probabilities(self, criterion: float | None, blur: float) -> Tensor:
-        """Of each alternative on each trial, before lapses.
-
-        Args:
-            criterion: None for a location rule that takes the largest.
-            blur: Standard deviation of noise on the variable; for a location, a soft maximum.
-        """
+    def probabilities(self, decision: Decision) -> Tensor:
+        """Of each alternative on each trial, before lapses."""
         by_group = []
-        for group, rows, chunks in self.parts:
-            p = torch.cat([_respond(chunk, criterion, blur) for chunk in chunks]).double()
+        for group, rows, chunks, criterion in self._under(decision):
+            p = torch.cat([_respond(chunk, criterion, decision.blur) for chunk in chunks]).double()
             total = p.new_zeros(len(group.level), p.shape[1]).index_add_(0, rows, p)
             by_group.append((total / rows.bincount()[:, None])[group.display])
         order = torch.cat([group.trials for group, _, _ in self.parts]).argsort()
         width = by_group[-1].shape[1]
         return torch.cat([pad(p, (0, width - p.shape[1])) for p in by_group])[order]
 
-    def quantile(self, share: float, of: Callable[[Tensor], Tensor] = torch.clone) -> float:
-        """Of some function of the variable, over all trials."""
-        some = [of(chunk[:, :16]).flatten() for _, _, chunks in self.parts for chunk in chunks]
-        return float(np.quantile(torch.cat(some).numpy(), share))
+    def margin(self, decision: Decision, share: float) -> float:
+        """The distance from another response within which some share of the draws lie."""
+        margins = [
+            _margin(chunk[:, :16], criterion).flatten()
+            for _, _, chunks, criterion in self._under(decision)
+            for chunk in chunks
+        ]
+        return float(np.quantile(torch.cat(margins).numpy(), share))
+
+    def sample(self, by_set_size: Array) -> tuple[Array, Array]:
+        """Draws of the variable, with weights by which each trial counts as its set size does."""
+        variables, weights = [], []
+        for (group, rows, chunks), weight in zip(self.parts, by_set_size, strict=True):
+            if weight:
+                variable = torch.cat([chunk[:, :SAMPLED].flatten(1) for chunk in chunks])
+                trials_a_row = (group.display.bincount() / rows.bincount())[rows, None]
+                variables.append(variable.flatten())
+                weights.append((weight * trials_a_row / variable.shape[1]).expand_as(variable))
+        flat = torch.cat([weight.flatten() for weight in weights])
+        return torch.cat(variables).double().numpy(), flat.double().numpy()
+
+    def _under(
+        self, decision: Decision
+    ) -> Iterator[tuple[Displays, Tensor, Iterable[Tensor], float | None]]:
+        """Each part with its criterion, and with any bias added to its variable."""
+        for i, (group, rows, chunks) in enumerate(self.parts):
+            if decision.location_bias:
+                chunks = map((decision.location_bias * group.log_prior).add, chunks)
+            yield group, rows, chunks, None if decision.criteria is None else decision.criteria[i]
 
 
 class Simulator:
-    """One rule on one set of displays. Trials that showed the same display share their draws."""
+    """One rule on one set of displays. Trials that showed the same display share their draws.
+
+    Args:
+        dither: The width of uniform noise on the variable. For one that moves in steps, such as
+            a vote, this lets a criterion between them split a tie in any proportion.
+    """
 
     def __init__(
-        self, task: DecisionTask, rule: str, stimuli: Tensor, level: Tensor, mask: Tensor, seed: int
+        self,
+        task: DecisionTask,
+        variable: Callable[[Evidence], Tensor],
+        dither: float,
+        stimuli: Tensor,
+        level: Tensor,
+        mask: Tensor,
+        seed: int,
     ) -> None:
-        self.task, self.rule, self.seed = task, rule, seed
+        self.task, self.variable, self.dither, self.seed = task, variable, dither, seed
         sizes, self.groups = mask.sum(-1), []
         table = torch.cat([stimuli.view(*mask.shape, -1), level[..., None]], -1) + 0.0
         for size in sizes.unique().tolist():
             trials = (sizes == size).nonzero()[:, 0]
             distinct, display = np.unique(table[trials, :size].numpy(), axis=0, return_inverse=True)
             rows, index = torch.from_numpy(distinct), torch.from_numpy(display.ravel())
-            self.groups.append(
-                Displays(rows[..., :-1].float(), rows[..., -1].long(), trials, index)
-            )
+            prior = task.log_prior(mask.new_ones(1, size)).flatten().float()
+            shown, levels = rows[..., :-1].float(), rows[..., -1].long()
+            self.groups.append(Displays(shown, levels, trials, index, prior - prior.mean()))
 
     def run(self, noise: Noise, draws: int) -> Simulation:
         """With the same draws every time, so that results change smoothly with the noise."""
@@ -162,8 +213,10 @@ class Simulator:
             eta = space.shift(eta, group.stimuli[rows[chunk]].permute(2, 1, 0)[..., None])
             # Items stay the slowest axis in memory, which vectorizes the pooling over them.
             natural = eta.flatten(3).permute(0, 3, 2, 1).squeeze(3)
-            variable = self.task.variable(self.rule, Evidence(space, natural, mask))
-            yield variable.float().unflatten(0, (-1, draws))
+            variable = (
+                self.variable(Evidence(space, natural, mask)).float().unflatten(0, (-1, draws))
+            )
+            yield variable + self.dither * _even(draws) if self.dither else variable
 
 
 @lru_cache(maxsize=16)
@@ -171,6 +224,19 @@ def _bank(views: int, items: int, seed: int) -> Tensor:
     """Scrambled Sobol normals for the error and the precision, ``(2, views, items, BANK)``."""
     points = SobolEngine(2 * views * items, scramble=True, seed=seed).draw(BANK).T.contiguous()
     return torch.special.ndtri(points).clamp(-Z_LIMIT, Z_LIMIT).view(2, views, items, BANK)
+
+
+@lru_cache(maxsize=16)
+def _even(draws: int) -> Tensor:
+    """Even steps over ±1/2, in an order that has nothing to do with the Sobol points."""
+    return torch.from_numpy((stream(0, "dither").permutation(draws) + 0.5) / draws - 0.5).float()
+
+
+def _margin(variable: Tensor, criterion: float | None) -> Tensor:
+    if criterion is not None:
+        return (variable - criterion).abs()
+    gaps = variable.amax(-1, keepdim=True) - variable
+    return gaps.where(gaps > 0, 1e9).amin(-1)
 
 
 def _respond(variable: Tensor, criterion: float | None, blur: float) -> Tensor:

@@ -9,41 +9,65 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from ppcnet.analysis.data import displays
+from ppcnet.analysis.fitting.criteria import criterion_weights
 from ppcnet.analysis.fitting.parameters import Likelihood, Parameter, Values
-from ppcnet.analysis.fitting.responses import Noise, Simulation, Simulator
+from ppcnet.analysis.fitting.responses import Decision, Noise, Simulation, Simulator
+from ppcnet.analysis.metrics import Array
 from ppcnet.tasks import DecisionTask
 
 STEP = 0.1
 NEAR = 0.1
 """Slopes are measured with the criterion blurred over this share of the draws."""
 MOST_REPLICATES = 40
+FARTHEST = 10_000
+"""Units. A criterion's bounds only keep the search finite; its prior does not depend on them."""
+PRIOR_DRAWS = 32
 
 
 class Model(NamedTuple):
+    """A rule, and what is fitted beside its noise and its lapses.
+
+    Attributes:
+        location_bias: A weight on the log prior of each location, where the answer is one.
+        power_law: Precision falls with the set size.
+        adapting_to: The set sizes with which the criterion may change.
+    """
+
     rule: str
     variable_precision: bool
     free_criterion: bool
     decision_noise: bool
+    location_bias: bool
     power_law: bool = False
+    adapting_to: tuple[int, ...] = ()
 
 
 class RuleLikelihood(Likelihood):
-    """One rule and one kind of precision, on a subject's trials."""
+    """One rule and one kind of precision, on a subject's trials.
+
+    Attributes:
+        neutral: Whether the rule makes sense with its criterion at 0.
+    """
 
     def __init__(self, task: DecisionTask, model: Model, trials: pd.DataFrame, seed: int) -> None:
         stimuli, mask = displays.stimuli_and_mask(task, trials)
-        self.task = task
+        rule = task.rule(model.rule)
+        self.task, self.unit, self.neutral = task, rule.unit, not rule.free_criterion
         self.levels, level = displays.levels(trials)
-        self.simulator = Simulator(task, model.rule, stimuli, level, mask, seed)
+        dither = rule.step if model.free_criterion else 0.0
+        self.simulator = Simulator(task, rule.variable, dither, stimuli, level, mask, seed)
         self.response = torch.tensor(trials["response"].to_numpy(int))[:, None]
         self.guesses = task.guesses(mask)
         self.guess = self._of_response(self.guesses)
-        self.unit = 1.0 if model.rule == "optimal" else task.rules[model.rule].unit
+        sizes, self._size_of_trial = mask.sum(-1).unique(return_inverse=True)
+        weights = criterion_weights(sizes.tolist(), model.adapting_to)
+        self._criteria = weights if model.free_criterion else {}
         self.parameters = self._parameters(model)
         self._anchor: Values = {}
         self._simulation = Simulation([])
@@ -53,10 +77,27 @@ class RuleLikelihood(Likelihood):
 
     def per_trial(self, values: Mapping[str, Tensor]) -> Iterator[Tensor]:
         log_odds = self._log_odds
-        for p, slope in self._slopes.items():
-            moved = p.position(values[p.name]) - p.position(self._anchor[p.name])
-            log_odds = log_odds + slope * moved
+        if self._slopes:
+            moved = [
+                p.position(values[p.name]) - p.position(self._anchor[p.name]) for p in self._slopes
+            ]
+            log_odds = log_odds + torch.stack(moved) @ torch.stack(list(self._slopes.values()))
         yield torch.lerp(log_odds.sigmoid(), self.guess, values["lapse"]).log()
+
+    def log_prior(self, name: str, values: Values, width: float) -> float | None:
+        """A criterion is drawn from its own variable, so that every rate of "yes" is as likely.
+
+        That spans the variable's range, and favours no rule for the scale that its variable has.
+        """
+        if name not in self._criteria:
+            return None
+        simulation = self.simulator.run(self._noise(values), PRIOR_DRAWS)
+        variable, weight = simulation.sample(self._criteria[name])
+        blur = math.hypot(width, values.get("decision_noise", 0.0) / self.unit)
+        z = (variable - values[name]) / self.unit / blur
+        near = np.average(np.exp(-(z**2) / 2), weights=weight)
+        # Past every draw of the variable lie the rates that the trials cannot tell from 0 or 1.
+        return math.log(max(near, 1 / len(self.response)) / (blur * math.sqrt(2 * math.pi)))
 
     def anchor(self, values: Values, draws: int) -> None:
         """Simulate at these values. The slopes stay as they were last measured."""
@@ -70,15 +111,9 @@ class RuleLikelihood(Likelihood):
 
     def linearize(self, names: Collection[str]) -> None:
         """Measure the slopes along some parameters, with the same draws and a blurred criterion."""
-        at, criterion = self._anchor, self._criterion(self._anchor)
-
-        def margin(v: Tensor) -> Tensor:
-            if criterion is not None:
-                return (v - criterion).abs()
-            gaps = v.amax(-1, keepdim=True) - v
-            return gaps.where(gaps > 0, 1e9).amin(-1)
-
-        blur = min(max(self._simulation.quantile(NEAR, margin), 0.01 * self.unit), self.unit)
+        at = self._anchor
+        margin = self._simulation.margin(self._decision(at), NEAR)
+        blur = min(max(margin, 0.01 * self.unit), self.unit)
 
         def log_odds(values: Values) -> Tensor:
             noise, simulation = self._noise(values), self._simulation
@@ -86,25 +121,32 @@ class RuleLikelihood(Likelihood):
                 simulation = self.simulator.run(noise, self._draws)
             return self._probability(simulation, values, blur).logit(0.2 / self._draws)
 
-        base = log_odds(at)
-        for p in self.parameters:
-            if p.name in names and p.name != "lapse":
-                step = STEP * blur / self.unit if p.name == "criterion" else STEP
-                moved = at | {p.name: p.value(float(p.position(at[p.name])) + step)}
-                self._slopes[p] = (log_odds(moved) - base) / step
+        base, self._slopes = log_odds(at), {}
+        asked = [p for p in self.parameters if p.name in names and p.name != "lapse"]
+        if any(p.name in self._criteria for p in asked):  # one step serves them all
+            raised = at | {name: at[name] + STEP * blur for name in self._criteria}
+            by_criterion = (log_odds(raised) - base) / (STEP * blur / self.unit)
+        for p in asked:
+            if p.name in self._criteria:
+                self._slopes[p] = by_criterion * self._by_trial(self._criteria[p.name])
+            else:
+                moved = at | {p.name: p.value(float(p.position(at[p.name])) + STEP)}
+                self._slopes[p] = (log_odds(moved) - base) / STEP
 
     def guess_at(self, sigma: float, shape: float, fixed: Values, draws: int) -> Values:
         """Anchor at one noise for all levels, saying yes as often as the subject does."""
-        usual = {"alpha": 0.3, "tau": sigma**-2 / shape, "criterion": 0.0, "lapse": 0.05}
+        usual = {"sigma": sigma, "alpha": 0.3, "tau": sigma**-2 / shape, "lapse": 0.05}
         usual["decision_noise"] = 0.2 * self.unit
-        values = {p.name: usual.get(p.name, sigma) for p in self.parameters} | fixed
+        values = {p.name: usual.get(p.kind, 0.0) for p in self.parameters} | fixed
         self.anchor(values, draws)
-        if "criterion" in values.keys() - fixed:
-            no = 0.7 if self.task.asks_location else 1 - float(self.response.double().mean())
-            criterion = self._simulation.quantile(min(max(no, 0.02), 0.98))
-            values = values | {"criterion": min(max(criterion, -20 * self.unit), 20 * self.unit)}
-            self.anchor(values, draws)
-        return values
+        matched = {
+            name: self._matching(weights)
+            for name, weights in self._criteria.items()
+            if name not in fixed
+        }
+        if matched:
+            self.anchor(values | matched, draws)
+        return values | matched
 
     def settle(self, values: Values, error: float) -> float:
         """Move the anchor and simulate it precisely, keeping the slopes; give the standard error.
@@ -136,33 +178,57 @@ class RuleLikelihood(Likelihood):
 
     def probabilities(self, values: Values, draws: int = 128) -> Tensor:
         """Of each alternative on each trial, with lapses: ``(trials, alternatives)``."""
-        simulation = self.simulator.run(self._noise(values), draws)
-        p = simulation.probabilities(self._criterion(values), values.get("decision_noise", 0.0))
+        p = self.simulator.run(self._noise(values), draws).probabilities(self._decision(values))
         return torch.lerp(p, self.guesses, values["lapse"])
 
     def _parameters(self, model: Model) -> list[Parameter]:
-        unit = self.unit
+        unit, far = self.unit, FARTHEST * self.unit
         names = [f"sigma_{level}" if level else "sigma" for level in self.levels]
         optional = {
+            **{Parameter(name, 0.1, 300, family="sigma"): True for name in names},
             Parameter("alpha", -1, 4, unit=1): model.power_law,
             Parameter("tau", 1e-6, 10): model.variable_precision,
-            Parameter("criterion", -20 * unit, 20 * unit, unit=unit): model.free_criterion,
-            Parameter("decision_noise", 0.001, 20 * unit, knee=0.3 * unit): model.decision_noise,
+            **{
+                Parameter(name, -far, far, unit=unit, family="criterion", of_rule=True): True
+                for name in self._criteria
+            },
+            Parameter(
+                "location_bias", -5 * unit, 5 * unit, unit=unit, of_rule=True
+            ): model.location_bias,
+            Parameter(
+                "decision_noise", 0.001, 20 * unit, knee=0.3 * unit, of_rule=True
+            ): model.decision_noise,
             Parameter("lapse", 1e-4, 1, unit=0.2): True,
         }
-        sigmas = [Parameter(name, 0.1, 300, family="sigma") for name in names]
-        return sigmas + [parameter for parameter, needed in optional.items() if needed]
+        return [parameter for parameter, needed in optional.items() if needed]
+
+    def _matching(self, weights: Array) -> float:
+        """The criterion that says no as often as the subject does, at some set sizes."""
+        no = 1 - np.average(self.response[:, 0].numpy(), weights=self._by_trial(weights).numpy())
+        share = 0.7 if self.task.asks_location else min(max(no, 0.02), 0.98)
+        variable, weight = self._simulation.sample(weights)
+        return float(np.quantile(variable, share, weights=weight, method="inverted_cdf"))
+
+    def _by_trial(self, by_set_size: Array) -> Tensor:
+        return torch.from_numpy(by_set_size)[self._size_of_trial]
 
     def _noise(self, values: Values) -> Noise:
         sigmas = tuple(values[p.name] for p in self.parameters[: len(self.levels)])
         return Noise(sigmas, values.get("alpha", 0.0), values.get("tau", 0.0))
 
-    def _criterion(self, values: Values) -> float | None:
-        return values.get("criterion", None if self.task.asks_location else 0.0)
+    def _decision(self, values: Values, blur: float = 0.0) -> Decision:
+        criteria = np.zeros(len(self.simulator.groups))
+        for name, weights in self._criteria.items():
+            criteria += values[name] * weights
+        takes_largest = self.task.asks_location and not self._criteria
+        return Decision(
+            None if takes_largest else criteria,
+            math.hypot(values.get("decision_noise", 0.0), blur),
+            values.get("location_bias", 0.0),
+        )
 
     def _probability(self, simulation: Simulation, values: Values, blur: float = 0.0) -> Tensor:
-        noise = math.hypot(values.get("decision_noise", 0.0), blur)
-        return self._of_response(simulation.probabilities(self._criterion(values), noise))
+        return self._of_response(simulation.probabilities(self._decision(values, blur)))
 
     def _of_response(self, by_alternative: Tensor) -> Tensor:
         return by_alternative.gather(1, self.response)[:, 0]

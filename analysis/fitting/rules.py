@@ -1,5 +1,6 @@
 """Fitting the decision rules of Ma et al. 2015: their tables, checks and predictions."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.special import expit, logit
 
 from ppcnet import limits
 from ppcnet.analysis.data import displays
-from ppcnet.analysis.data.cells import Cells
+from ppcnet.analysis.data.cells import Cells, column_name
 from ppcnet.analysis.fitting.anchored_search import AnchoredSearch
 from ppcnet.analysis.fitting.designs import as_shown, design_fault, features
 from ppcnet.analysis.fitting.family import FEWEST_TRIALS, Family, Subject, level_fault
@@ -20,6 +21,7 @@ from ppcnet.analysis.fitting.search import Peak, Surface
 from ppcnet.errors import InputError
 from ppcnet.spec import unknown
 from ppcnet.tasks import DecisionTask
+from ppcnet.tasks.targets import TargetTask
 
 PRECISIONS = ("equal", "variable")
 WORDS: dict[tuple[int, ...], dict[str, int]] = {
@@ -51,14 +53,17 @@ class RuleFamily(Family):
         return models
 
     def model(self, name: str) -> Model:
+        """Unless the papers' models are asked for, every rule has the same ways to be biased."""
         rule, _, precision = name.partition(":")
-        task, free = self.task, self.options.free_criterion
-        if rule != "optimal" and task.rules[rule].free_criterion:
+        task, options, free = self.task, self.options, self.options.free_criterion
+        if task.rule(rule).free_criterion:
             free = True  # such a rule has no neutral criterion to fall back on
         elif free is None:
-            free = task.answer[1] == (0, 1)
-        variable = (precision or self.options.precision) == "variable"
-        return Model(rule, variable, free, self.options.decision_noise)
+            free = task.answer[1] == (0, 1) if options.as_published else not task.asks_location
+        uneven = isinstance(task, TargetTask) and len(set(task.location_prior or ())) > 1
+        location_bias = task.asks_location and uneven and not options.as_published
+        variable = (precision or options.precision) == "variable"
+        return Model(rule, variable, free, options.decision_noise, location_bias)
 
     def parse(self, cells: Cells) -> pd.DataFrame:
         trials = displays.parse(self.task, cells)
@@ -90,26 +95,38 @@ class RuleFamily(Family):
         if trials["response"].nunique() == 1 and not self.task.asks_location:
             return "every response is the same"
         right = (trials["response"] == features(self.task, trials)["answer"]).mean()
-        if not self.task.asks_location and right < 0.5 - 1.5 / len(trials) ** 0.5:
+        if (
+            self.options.check_design
+            and not self.task.asks_location
+            and right < 0.5 - 1.5 / len(trials) ** 0.5
+        ):
             return f"only {right:.0%} of the responses are right: are they coded backwards?"
         return None
 
     def likelihood(self, model: str, trials: pd.DataFrame, whole: Subject, seed: int) -> Likelihood:
-        own_sigmas = self.options.separate.get("sigma") == "set_size"
-        power_law = whole.used["set_size"].nunique() > 1 and not own_sigmas
-        return RuleLikelihood(
-            self.task, self.model(model)._replace(power_law=power_law), trials, seed
+        sizes = tuple(whole.used["set_size"].unique().tolist())
+        by_size = {
+            name for name, by in self.options.separate.items() if column_name(by) == "set_size"
+        }
+        adapts = not (self.options.as_published or "criterion" in by_size)
+        chosen = self.model(model)._replace(
+            power_law=len(sizes) > 1 and "sigma" not in by_size, adapting_to=sizes if adapts else ()
         )
+        return RuleLikelihood(self.task, chosen, trials, seed)
 
     def maximize(self, surface: Surface, rng: Generator) -> tuple[Peak, dict[str, Any]]:
-        peak, se = AnchoredSearch(surface).run(self.options.error)
+        peak, se = AnchoredSearch(surface, self.options.starts).run(self.options.error)
         return peak, {"log_likelihood_se": se}
 
     def derived(self, model: str, values: Values) -> Values:
-        """For the optimal rule, a criterion is a belief about the prior."""
-        if self.model(model).rule != "optimal" or "criterion" not in values:
+        """The mean criterion over set sizes; for the optimal rule, a belief about the prior."""
+        criteria = [v for name, v in values.items() if re.fullmatch(r"criterion(_\d+)?", name)]
+        if not criteria:
             return {}
-        return {"prior": float(expit(logit(self.task.prior) - values["criterion"]))}
+        mean = {"criterion": float(np.mean(criteria))}
+        if self.model(model).rule != "optimal":
+            return mean
+        return mean | {"prior": float(expit(logit(self.task.prior) - mean["criterion"]))}
 
     def predict(
         self, model: str, part: Likelihood, trials: pd.DataFrame, values: Values

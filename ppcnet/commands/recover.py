@@ -42,9 +42,6 @@ def recover(
     names = family.models(models)
     if subjects < 1 or len(names) < 2:
         raise InputError("recovery needs at least one subject and two models")
-    if len(set(family.task.set_sizes)) > 1 and all(family.model(n).free_criterion for n in names):
-        # A simulated max rule has its best criterion for each set size, so the fits must too.
-        experiment = read_config(experiment, {"fit.separate.criterion": "set_size"})
     limits.require_at_most(limits.JOBS, subjects * len(names) ** 2, "fits", "lower --subjects")
     cells = subjects * len(names) * trials * (5 + 3 * max(family.task.set_sizes))
     limits.require_at_most(limits.TABLE_CELLS, cells, "simulated cells", "lower --trials")

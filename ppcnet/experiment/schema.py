@@ -58,16 +58,18 @@ class Fitting(Spec):
     """Experiments to fit together, as in [1, 2+3]. null: all, or that split for luu2018."""
     separate: dict[str, Text] = Field(default_factory=dict)
     """Parameters that take their own value at each level of a column, as in {alpha: experiment}."""
+    as_published: bool = False
+    """The papers' exact models: one criterion or none, and estimates with no guesses or bias."""
     bootstrap: int = Field(0, ge=0, le=100_000)
     """Refits to resampled trials, for 95% intervals. 200 is a fair number."""
     starts: int = Field(4, ge=1, le=1000)
-    """Self-consistent task: scattered starts of the search. Two more try other priors."""
+    """How widely to search for the highest peak. Simpler models are climbed as well."""
     keep_inconsistent: bool = False
     """Self-consistent task: keep estimates that contradict the choice, and fit a lapse rate."""
     precision: Literal["equal", "variable", "both"] = "equal"
     """Decision tasks: equal or variable (gamma) precision, or both for every rule."""
     free_criterion: bool | None = None
-    """Decision tasks: fit each rule's criterion or prior. null: where the answer is yes/no."""
+    """Decision tasks: fit a criterion for rules that can do without. null: for two-way answers."""
     decision_noise: bool = False
     """Decision tasks: fit Gaussian noise on the decision variable."""
     error: float = Field(0.4, ge=0.02)

@@ -22,11 +22,13 @@ class Rule(NamedTuple):
         free_criterion: Whether the variable is compared with a criterion that must be chosen.
             If not, a binary rule compares it with 0, and a location rule takes the largest.
         unit: A large change in the variable, which scales the search for a criterion.
+        step: If a two-way variable moves in steps, as a vote does, their size.
     """
 
     variable: Callable[[Evidence], Tensor]
     free_criterion: bool = True
     unit: float = 1.0
+    step: float = 0.0
 
 
 class Display(Protocol):

@@ -61,7 +61,7 @@ class DecisionTask(DisplayTask):
     @model_validator(mode="after")
     def _known_observers(self) -> Self:
         for name in self.observer_names:
-            self._require_observer(name)
+            self.rule(name)
         return self
 
     def log_prior(self, mask: Tensor) -> Tensor:
@@ -104,12 +104,17 @@ class DecisionTask(DisplayTask):
             )
         return self.show(stimuli, label, self.draw_reliability(mask, rng), rng)
 
+    def rule(self, observer: str) -> Rule:
+        """A named observer, the optimal one included."""
+        if observer == "optimal":
+            return Rule(self.optimal, free_criterion=False)
+        if observer not in self.rules:
+            raise InputError(unknown("observer", observer, ["optimal", *self.rules]))
+        return self.rules[observer]
+
     def variable(self, observer: str, evidence: Evidence) -> Tensor:
         """The decision variable of a named observer."""
-        self._require_observer(observer)
-        if observer == "optimal":
-            return self.optimal(evidence)
-        return self.rules[observer].variable(evidence)
+        return self.rule(observer).variable(evidence)
 
     def decide(self, observer: str, evidence: Evidence, variable: Tensor | None = None) -> Tensor:
         """The probability of each choice, ``(trials, alternatives)``, before lapses.
@@ -118,7 +123,7 @@ class DecisionTask(DisplayTask):
         """
         if variable is None:
             variable = self.variable(observer, evidence)
-        if observer != "optimal" and self.rules[observer].free_criterion:
+        if self.rule(observer).free_criterion:
             criterion = variable.new_zeros(len(variable), dtype=torch.float64)
             for size in evidence.set_size.unique().tolist():
                 criterion[evidence.set_size == size] = self.calibration(observer, size).criterion
@@ -169,10 +174,6 @@ class DecisionTask(DisplayTask):
         response = choices.draw(torch.lerp(p, self.guesses(mask), self.lapse), rng)
         truth, codes = self.answer[0], torch.tensor(self.answer[1])
         return self.columns(trials) | {truth: codes[trials.label], "response": codes[response]}
-
-    def _require_observer(self, name: str) -> None:
-        if name != "optimal" and name not in self.rules:
-            raise InputError(unknown("observer", name, ["optimal", *self.rules]))
 
 
 @lru_cache(maxsize=2 * limits.LEVELS)

@@ -104,7 +104,8 @@ class TargetTask(DecisionTask):
                 return {"max_d": d, "max_x": x, "random_pick": d._replace(free_criterion=True)}
             case "categorize":
                 signed = named(CATEGORY_RULES, free=False)
-                return signed | {"max_x": signed["signed_max"]}
+                vote = signed["max_d3"]._replace(step=1.0)
+                return signed | {"max_d3": vote, "max_x": signed["signed_max"]}
 
     def check(self) -> None:
         if self.targets != 1 and (self.asks_location or self.location_prior):
