@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, owens_t
 
-from ppcnet.observers.reports import REACH, Design, Observer, Reports
+from ppcnet.observers.reports import BLIND, GUESS_REACH, REACH, Design, Observer, Reports
 
 
 class Predictions:
@@ -39,6 +39,8 @@ class Predictions:
         motor, boundary = float(observer.sigma_motor), float(observer.sigma_boundary)
         self.step = min(0.5, motor / 4)
         reach = observer.prior.reach + REACH * math.hypot(motor, boundary * design.remembered)
+        if observer.habits is not None:
+            reach = max(reach, GUESS_REACH + abs(shift))
         half = math.ceil(reach / self.step)
         self.reports = shift + (np.arange(-half, half) + 0.5) * self.step
         shape = len(self.stimuli), 2, len(self.reports)
@@ -74,7 +76,9 @@ class Predictions:
         weight = self._category if self.design.given else np.ones(2)
         crossing = ((mass * ~own_side).sum(-1) * weight).sum(-1)
         lapsed = (consistent.sum(-1) * weight[..., ::-1]).sum(-1)
-        p_cw = self._category[:, 1] if self.design.given else ndtr(theta / sensory)
+        lean, _, guess = map(float, self.observer.habits or (0, 0, 0))
+        chosen = guess * BLIND / 2 + (1 - guess * BLIND) * ndtr((theta + lean) / sensory)
+        p_cw = self._category[:, 1] if self.design.given else chosen
         columns = {
             "sigma_sensory": sensory,
             "stimulus": theta,
@@ -102,7 +106,9 @@ class Predictions:
         parts = np.array_split(
             self.stimuli[:, None, None], -(-len(self.stimuli) // 4)
         )  # for memory
+        symmetric = self.observer.habits is None
         trials = (
-            Reports(self.design, theta, level, choice, self.reports, self.shift) for theta in parts
+            Reports(self.design, theta, level, choice, self.reports, self.shift, symmetric)
+            for theta in parts
         )
         return torch.cat([part.log_density(self.observer) for part in trials]).exp().numpy()

@@ -55,8 +55,8 @@ def grid_cost(parameters: np.ndarray, trials: pd.DataFrame) -> float:
 
 
 # Both sides start from the subject's trials in memory.
-table = read_file(fetch("luu2018")[0], ()).where("subject", [1]).text
-overrides = [f"fixed.sigma_motor={MOTOR}"]
+table = read_file(fetch("luu2018")[0], ())[0].text.query("subject == '1'")
+overrides = [f"fixed.sigma_motor={MOTOR}", "fit.as_published=true"]
 fit = partial(
     ppcnet.fit, "self-consistent", table, overrides, models="self-consistent", progress=False
 )
@@ -73,9 +73,16 @@ for copies in (1, 10, 100):
         time = seconds(partial(surface, surface.starts(1, stream(0, ""))[0]), repeats=51)
     print(f"Likelihood with gradient, {len(subject.trials):,} trials: {1000 * time:.1f} ms")
 
-with TemporaryDirectory() as out:
-    time, _ = command("fit", "self-consistent", "luu2018", "--out", Path(out))
-print(f"All 36 fits with their report: {time:.0f} s (target 60)")
+default = partial(
+    ppcnet.fit, "self-consistent", table, overrides[:1], models="self-consistent", progress=False
+)
+print(f"A whole fit with guesses and biases: {seconds(default, repeats=5):.2f} s (target 2)")
+
+for published in ("true", "false"):
+    with TemporaryDirectory() as out:
+        setting = f"fit.as_published={published}"
+        time, _ = command("fit", "self-consistent", "luu2018", setting, "--out", Path(out))
+    print(f"All 36 fits with their report, {setting}: {time:.0f} s (target 60)")
 
 found = []
 baseline = seconds(lambda: found.append(minimize(grid_cost, AUTHORS, (trials,), "Nelder-Mead")))

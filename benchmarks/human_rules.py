@@ -4,12 +4,13 @@ PPCNET_DATA must hold mazyar2013/trials.csv and yoo2021/trials.csv; see docs/res
 """
 
 import argparse
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.measure import command
-from ppcnet.studies.ma2015 import HUMANS, trials_of
+from ppcnet.studies.ma2015 import HUMANS, VERSIONS, trials_of
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", default=list(HUMANS))
@@ -17,9 +18,9 @@ parser.add_argument("--out", type=Path, required=True)
 parser.add_argument("--seed", type=int, default=0)
 options = parser.parse_args()
 
-for name in options.names:
-    _, config, data, changes = HUMANS[name]
-    changes = [*changes, f"seed={options.seed}"]
+for key, (suffix, _, version) in product(options.names, VERSIONS):
+    name, (_, config, data, changes) = key + suffix, HUMANS[key]
+    changes = [*changes, *version, f"seed={options.seed}"]
     time, _ = command("fit", config, trials_of(data), *changes, "--out", options.out / name)
     fits = pd.read_csv(options.out / name / "fits.csv")
     error, settled = fits["log_likelihood_se"].max(), fits["converged"].sum()

@@ -28,6 +28,7 @@ CONFIG_VALUES = 50_000
 CONFIG_DEPTH = 40
 TABLE_BYTES = 200_000_000
 TABLE_CELLS = 10_000_000
+SPLIT = "save fewer subjects or columns in a file"
 FITTED_LEVELS = 64
 FITTED_ITEMS = 256
 FITTED_DECISIONS = 250_000
@@ -42,3 +43,12 @@ def require_at_most(limit: int, found: float, what: str, advice: str = "") -> No
     """
     if found > limit:
         raise InputError(f"too many {what}: the limit is {limit:,}{'; ' * bool(advice)}{advice}")
+
+
+def require_table_bytes(source: object, size: int) -> None:
+    require_at_most(TABLE_BYTES, size, f"bytes in {source}", SPLIT)
+
+
+def require_table_cells(source: object, cells: int) -> None:
+    if cells > TABLE_CELLS:  # this is called for every row
+        require_at_most(TABLE_CELLS, cells, f"cells in {source}", SPLIT)

@@ -1,21 +1,33 @@
 """The displays in a table of trials: set sizes, stimuli and reliabilities."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from ppcnet import limits
-from ppcnet.analysis.data.cells import Cells, ordered
+from ppcnet.analysis.data import completion
+from ppcnet.analysis.data.cells import Cells, families, ordered
 from ppcnet.errors import InputError
 from ppcnet.spaces import LINE
 from ppcnet.tasks import Change, DecisionTask
 
-COLUMNS = ("set_size", "stimulus_1", "first_1", "second_1", "delta_1", "response")
+PER_ITEM = ("stimulus", "first", "second", "delta")
+COLUMNS = ("set_size", *(f"{name}_1" for name in PER_ITEM), "response")
 ANY_LEVEL = ""
 """The reliability of every item in a table that gives none."""
+
+
+def optional_columns(task: DecisionTask) -> tuple[str, ...]:
+    return "reliability", task.answer[0]
+
+
+def complete(task: DecisionTask, cells: Cells) -> Cells:
+    """With a column for each item, and with the set size."""
+    for stem in (*PER_ITEM, "reliability"):
+        cells = cells.one_column_an_item(stem)
+    known = ["subject", *COLUMNS, *optional_columns(task)]
+    return completion.counted_set_size(cells, _sources(task, cells)[0], known)
 
 
 def parse(task: DecisionTask, cells: Cells) -> pd.DataFrame:
@@ -23,18 +35,16 @@ def parse(task: DecisionTask, cells: Cells) -> pd.DataFrame:
 
     ``answer`` is the index of the true answer, if the table has that column as ``simulate`` does.
     """
-    names = task.display_names
-    by_change = isinstance(task, Change) and "delta_1" in cells and "first_1" not in cells
+    sources = _sources(task, cells)
+    by_change = sources == ["delta"]
     if by_change and task.space is LINE:
         raise InputError(f"{cells.source}: on the line, a change task needs first_i and second_i")
     size = cells.numbers("set_size")
     impossible = (size < 1) | (size % 1 != 0) | (size > limits.ITEMS)
     cells.refuse("set_size", impossible, f"a number of items, from 1 to {limits.ITEMS}")
-    sources = ["delta"] if by_change else names
     columns = {"set_size": size.astype(int)}
-    present = [
-        int(m[1]) for name in cells.text if (m := re.fullmatch(rf"{sources[0]}_(\d+)", name))
-    ]
+    present = [number for name in sources for number in cells.families.get(name, ())]
+    _require_no_unused_family(cells, [*sources, "reliability"], int(size.max()))
     graded = _has_reliability(cells)
     for i in range(1, max([int(size.max()), *present]) + 1):
         shown = size >= i
@@ -59,16 +69,52 @@ def parse(task: DecisionTask, cells: Cells) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def _sources(task: DecisionTask, cells: Cells) -> list[str]:
+    """The stems of the columns that hold the stimuli."""
+    by_change = isinstance(task, Change) and "delta_1" in cells and "first_1" not in cells
+    return ["delta"] if by_change else task.display_names
+
+
+def _require_no_unused_family(cells: Cells, used: list[str], items: int) -> None:
+    """Whatever differs between the items could matter, and a fit would take them for alike."""
+    left = set(cells.unused(used))
+    stems = [
+        stem
+        for stem, family in families(cells.header).items()
+        if 1 in family and len(family) >= items and left & set(family.values())
+    ]
+    stems += [name for name in cells.text if name in left and _lists_items(cells, name)]
+    if not stems or not any(f"{name}_1" in cells for name in used[:-1]):
+        return  # the lack of stimuli is the better message
+    question = f'is "{stems[0]}" the reliability? If so, set fit.columns.reliability={stems[0]}'
+    if "reliability" in cells.stems:
+        question = f'does "{stems[0]}" matter? If so, select rows with fit.where'
+    raise InputError(
+        f"{cells.source} has a value for each item that the fit would not use: {question}; "
+        f"if not, fit.ignore={','.join(stems)}"
+    )
+
+
+def _lists_items(cells: Cells, column: str) -> bool:
+    """Whether a column holds lists that are as long as each trial's set size."""
+    if not cells.holds_lists(column):
+        return False
+    lengths = cells[column].str.count(r"[^\s,;\[\]()]+") - cells[column].str.startswith("c(")
+    return bool((lengths >= cells.numbers("set_size")).mean() > 0.9)
+
+
 def _has_reliability(cells: Cells) -> bool:
-    """Under another name it would be left out, and a fit would take all items for alike."""
+    """Under another name it would be left out, and a fit would take all trials for alike."""
     if cells.has("reliability"):
         return True
-    for stem in sorted(cells.stems - {"stimulus", "first", "second", "delta"}):
-        column = f"{stem}_1" if f"{stem}_1" in cells else stem
-        suspect = column in cells and (column != stem or stem in ("contrast", "coherence", "noise"))
-        if suspect and 1 < cells.labels(column).nunique() <= limits.FITTED_LEVELS:
-            cells.ask_about(stem, "reliability")
+    for name in ("contrast", "coherence", "noise"):
+        if name in cells and cells.labels(name).nunique() > 1:
+            cells.ask_about(name, "reliability")
     return False
+
+
+def has_answers(trials: pd.DataFrame) -> bool:
+    return "answer" in trials and bool(trials["answer"].notna().all())
 
 
 def stimuli_and_mask(task: DecisionTask, trials: pd.DataFrame) -> tuple[Tensor, Tensor]:

@@ -9,6 +9,20 @@ from ppcnet.errors import InputError
 
 TITLE = re.compile(r"(?im)^[ \t]*Experiment: *0*(\d+), *Subject: *(\S+)\s*$")
 COLUMNS = ("stimulus", "noise", "boundary", "choice", "estimate", "trial", "category")
+MOTOR_NOISE = {
+    ("1",): 2.6327,
+    ("2",): 1.8431,
+    ("3",): 2.9146,
+    ("4",): 5.4045,
+    ("5",): 5.8917,
+    ("6",): 2.935,
+    ("7",): 2.9916,
+    ("8",): 2.5348,
+    ("9",): 2.0456,
+    ("1", "2", "3", "4", "5"): 3.5999,
+    ("1", "6", "7", "8", "9"): 2.4973,
+}
+"""Degrees, from the authors' control experiment: each subject, and their two combined subjects."""
 
 
 def parse(lines: list[tuple[int, list[str]]], source: str) -> Cells:

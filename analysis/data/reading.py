@@ -1,50 +1,119 @@
-"""Finding the table in a file: its delimiter, its header, and its rows."""
+"""Finding the tables in a file: its format, its delimiter, its header, and its rows."""
 
+import bz2
 import csv
-import warnings
-from collections.abc import Collection, Iterable
-from contextlib import closing
+import gzip
+import lzma
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from io import StringIO
 from itertools import islice
 from pathlib import Path
-from zipfile import ZipFile
+from typing import Any
 
+import charset_normalizer
 import pandas as pd
+import pyarrow
+from pyarrow import parquet
 
 from ppcnet import limits
-from ppcnet.analysis.data import luu2018
+from ppcnet.analysis.data import luu2018, workbooks
 from ppcnet.analysis.data.cells import Cells, column_name
 from ppcnet.errors import InputError
+from ppcnet.spec import unknown
 
 Rows = list[tuple[int, list[str]]]
 """Each row with its line number."""
 
 HEADER_WITHIN = 100
-SPLIT = "save fewer subjects or columns in a file"
+PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""Those that Excel writes. A few accents are too little to tell one code page from another."""
 
 
-def read_file(path: Path, expected: Collection[str]) -> Cells:
-    """Read CSV, TSV, xlsx, or the text format of Luu & Stocker.
+def read_file(
+    path: Path, expected: Collection[str], sheets: Sequence[str] | None = None
+) -> list[Cells]:
+    """Read delimited text, a workbook, Parquet, or the text format of Luu & Stocker.
 
     Args:
         expected: Column names. The header is the row that holds the most of them.
+        sheets: Which sheets of a workbook to read, if it has several tables.
     """
     if not path.is_file():
         raise InputError(f"{path}: no such file")
-    _require_size(path, path.stat().st_size)
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        return _table(_sheet(path, expected), expected, str(path))
+    limits.require_table_bytes(path, path.stat().st_size)
+    suffix = path.suffix.lower()
+    if suffix == ".mat":
+        raise InputError(
+            f"{path} is a MATLAB file; put the trials in a table T, a row for each, and export "
+            f"it with writetable(T, '{path.stem}.csv')"
+        )
+    if suffix in workbooks.SUFFIXES:
+        return _workbook(path, expected, sheets)
+    cells = _parquet(path) if suffix == ".parquet" else _text(path, expected)
+    return [replace(cells, name=Path(path.stem).stem if suffix in PACKED else path.stem)]
+
+
+def _text(path: Path, expected: Collection[str]) -> Cells:
     try:
-        text = path.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as xlsx") from None
+        with PACKED.get(path.suffix.lower(), open)(path, "rb") as file:
+            content = file.read(limits.TABLE_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, lzma.LZMAError) as error:
+        raise InputError(f"{path} cannot be unpacked: {error}") from None
+    limits.require_table_bytes(path, len(content))
+    text = str(charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=9).best())
     if luu2018.TITLE.search(text):
         return luu2018.parse(_held(_lines(text), path), str(path))
     try:
-        delimiter = max(",;\t|", key=lambda d: _header(_rows(text, d), expected)[0])
-        return _table(_held(_rows(text, delimiter), path), expected, str(path))
+        delimiter = max(",;\t| ", key=lambda d: _header(_rows(text, d), expected)[0])
+        # Among commas, a cell too many may be a decimal comma. R's own files quote their header.
+        row_names = delimiter != "," or text.startswith('"')
+        return _table(_held(_rows(text, delimiter), path), expected, str(path), row_names)
     except csv.Error as error:
         raise InputError(f"{path} cannot be read as a table: {error}") from None
+
+
+def _parquet(path: Path) -> Cells:
+    try:
+        about = parquet.read_metadata(path)
+        groups = [about.row_group(i) for i in range(about.num_row_groups)]
+        limits.require_table_bytes(path, sum(group.total_byte_size for group in groups))
+        values = sum(g.column(i).num_values for g in groups for i in range(about.num_columns))
+        limits.require_table_cells(path, values)
+        return Cells.of(pd.read_parquet(path), str(path), "row")
+    except pyarrow.ArrowException as error:
+        raise InputError(f"{path} cannot be read as Parquet: {error}") from None
+
+
+def _workbook(path: Path, expected: Collection[str], asked: Sequence[str] | None) -> list[Cells]:
+    read = workbooks.read_sheets(path)
+    sheets = {name: _held(enumerate(rows, 1), path) for name, rows in read.items()}
+    for name in asked or ():
+        if name not in sheets:
+            raise InputError(f"fit.sheets: {path}: {unknown('sheet', name, sheets)}")
+    tables = [name for name, rows in sheets.items() if _may_hold_trials(rows, expected)]
+    if not asked and len(tables) > 1:
+        raise InputError(
+            f"{path}: several sheets hold a table; name those with trials, as in "
+            f"fit.sheets={','.join(tables)}"
+        )
+    chosen = asked or tables or list(sheets)[:1]
+    skipped = [name for name, rows in sheets.items() if rows and not (asked or name in chosen)]
+    notes = tuple(f'Sheet "{name}" of {path} holds no table, and was not read.' for name in skipped)
+    return [
+        replace(
+            _table(sheets[name], expected, f"{path}, sheet {name}" if asked else str(path)),
+            name=name if len(chosen) > 1 else path.stem,
+            notes=notes,
+        )
+        for name in chosen
+    ]
+
+
+def _may_hold_trials(rows: Rows, expected: Collection[str]) -> bool:
+    wide = sum(len(row) - row.count("") > 1 for _, row in rows)
+    return wide > 2 or (len(rows) > 1 and _header(rows, expected)[0] > 0)
 
 
 def _rows(text: str, delimiter: str) -> Iterable[tuple[int, list[str]]]:
@@ -61,52 +130,13 @@ def _lines(text: str) -> Iterable[tuple[int, list[str]]]:
 
 def _held(rows: Iterable[tuple[int, list[str]]], path: Path) -> Rows:
     """Rows are counted as they are read, so that a huge table never fills the memory."""
-    held, cells, what = [], 0, f"cells in {path}"
+    held, cells = [], 0
     for line, row in rows:
         cells += len(row) + 1
-        limits.require_at_most(limits.TABLE_CELLS, cells, what, SPLIT)
+        limits.require_table_cells(path, cells)
         if any(row):
             held.append((line, row))
     return held
-
-
-def _require_size(path: Path, size: int) -> None:
-    limits.require_at_most(limits.TABLE_BYTES, size, f"bytes in {path}", SPLIT)
-
-
-def _workbook(path: Path) -> dict[str, Rows]:
-    """The values in each sheet, never its formulas."""
-    from openpyxl import load_workbook
-
-    with ZipFile(path) as archive:
-        _require_size(path, sum(member.file_size for member in archive.infolist()))
-    sheets = {}
-    with (
-        warnings.catch_warnings(action="ignore"),  # about styles and extensions
-        closing(load_workbook(path, read_only=True, data_only=True)) as book,
-    ):
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # some programs write them wrong
-            rows = (["" if v is None else str(v) for v in row] for row in sheet.values)
-            sheets[sheet.title] = _held(enumerate(rows, 1), path)
-    return sheets
-
-
-def _sheet(path: Path, expected: Collection[str]) -> Rows:
-    try:
-        sheets = _workbook(path)
-    except InputError:
-        raise
-    except Exception as error:  # the zip and XML readers fail in many ways
-        raise InputError(f"{path} cannot be read as a workbook: {error}") from None
-    scores = {name: _header(rows, expected)[0] for name, rows in sheets.items()}
-    best = [name for name, score in scores.items() if score == max(scores.values())]
-    if len(best) > 1 and scores[best[0]]:
-        raise InputError(f"{path}: sheets {', '.join(best)} all hold trials; save each on its own")
-    rows = sheets[best[0]]
-    width = max((len(row) for _, row in rows), default=0)
-    limits.require_at_most(limits.TABLE_CELLS, width * len(rows), f"cells in {path}", SPLIT)
-    return [(line, row + [""] * (width - len(row))) for line, row in rows]
 
 
 def _header(rows: Iterable[tuple[int, list[str]]], expected: Collection[str]) -> tuple[int, int]:
@@ -118,7 +148,11 @@ def _header(rows: Iterable[tuple[int, list[str]]], expected: Collection[str]) ->
     return max(scores), scores.index(max(scores))
 
 
-def _table(rows: Rows, expected: Collection[str], source: str) -> Cells:
+def _table(rows: Rows, expected: Collection[str], source: str, row_names: bool = False) -> Cells:
+    """
+    Args:
+        row_names: Each row may begin with a name that has no header, as R writes them.
+    """
     found, start = _header(rows, expected)
     if not found:
         raise InputError(
@@ -126,17 +160,27 @@ def _table(rows: Rows, expected: Collection[str], source: str) -> Cells:
             "other names, give each as in fit.columns.subject=NAME"
         )
     header = rows[start][1]
+    body = {line: row for line, row in rows[start + 1 :] if row != header and "".join(row).strip()}
+    if not body:
+        raise InputError(f"{source} has a header but no trials")
+    if row_names and _has_row_names(header, list(body.values())):
+        header = ["", *header]
     width = max(i for i, name in enumerate(header, 1) if name.strip())
-    body = {}
-    for line, row in rows[start + 1 :]:
-        if row == header or not "".join(row).strip():
-            continue
+    for line, row in body.items():
         if len(row) < width or "".join(row[len(header) :]).strip():
             raise InputError(
                 f"{source}, line {line}: the header has {width} cells and this row {len(row)}; "
                 "look for a note, a cut-off row, or a decimal comma among commas"
             )
-        body[line] = row[:width]
-    if not body:
-        raise InputError(f"{source} has a header but no trials")
-    return Cells.of(pd.DataFrame(list(body.values()), list(body), header[:width]), source)
+    cells = [row[:width] for row in body.values()]
+    return Cells.of(pd.DataFrame(cells, list(body), header[:width]), source)
+
+
+def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """R names a row by its number, and an unnamed last column must not be taken for that."""
+    return (
+        all(len(row) == len(header) + 1 and row[0].isdecimal() for row in rows)
+        and len({row[0] for row in rows}) == len(rows)
+        and any(row[-1] for row in rows)
+        and column_name(header[0]) not in ("", "trial")
+    )

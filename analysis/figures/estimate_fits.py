@@ -97,7 +97,8 @@ def curves(subjects: list[list[Fit]]) -> Sheet:
     for ax, name in zip(axes[:, 0], ["fraction clockwise", *["bias (°)"] * rows], strict=False):
         ax.set_ylabel(name)
     key = [
-        Line2D([], [], color=c, marker="o", label=f"noise {short(n)}") for n, c in colours.items()
+        Line2D([], [], color=c, marker="o", label=f"noise {short(n)}" if n else "data")
+        for n, c in colours.items()
     ]
     key += [
         Line2D([], [], color="0.3", ls=d, label=f.model)
@@ -131,7 +132,7 @@ def distributions(fits: list[Fit], condition: int) -> Sheet:
             ax.pcolormesh(
                 first.stimuli, reports, density.T, cmap="Greys", vmin=0, vmax=top, rasterized=True
             )
-        column[0].set(title=f"noise {short(level)}", ylim=(-reach, reach))
+        column[0].set(title=f"noise {short(level)}" if level else "", ylim=(-reach, reach))
         column[-1].set_xlabel("stimulus (°)")
     for ax, name in zip(axes[:, 0], ["data", *(fit.model for fit in fits)], strict=True):
         ax.set_ylabel(f"{name}\nestimate (°)")
@@ -148,7 +149,15 @@ def inconsistent(subjects: list[list[Fit]]) -> Sheet:
     shares = 100 * pd.DataFrame([inconsistent_shares(fits[0]) for fits in subjects])
     x = np.arange(len(shares))
     ax.bar(x, shares["lapse"], 0.6, label="lapses")
-    ax.bar(x, shares["motor"], 0.6, bottom=shares["lapse"], label="motor noise")
+    ax.bar(
+        x,
+        shares["motor"],
+        0.6,
+        bottom=shares["lapse"],
+        label="motor noise"
+        if subjects[0][0].values.get("guess") is None
+        else "motor noise, bias, guesses",
+    )
     ax.plot(x, shares["observed"], "ko", markersize=4, label="observed")
     ax.plot(x, shares["unconditioned"], "kx", markersize=5, label="no conditioning")
     name_ticks(ax, [fits[0].subject.title for fits in subjects])

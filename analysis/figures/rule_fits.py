@@ -56,12 +56,16 @@ def model_comparison(subjects: list[list[Fit]]) -> Sheet:
     scores = pd.DataFrame(
         [{f.model: f.row["log_marginal_likelihood"] for f in fits} for fits in subjects]
     )
+    people = [fits[0].subject.name for fits in subjects]
     first, *others = scores
     width, x = 0.8 / len(others), np.arange(len(subjects) + 1)
     for m, name in enumerate(others):
         lead = scores[first] - scores[name]
-        errors = [np.nan] * len(lead) + [lead.sem()]
-        ax.bar(x - 0.4 + (m + 0.5) * width, [*lead, lead.mean()], width, yerr=errors, label=name)
+        by_person = lead.groupby(people).sum()
+        errors = [np.nan] * len(lead) + [by_person.sem()]
+        ax.bar(
+            x - 0.4 + (m + 0.5) * width, [*lead, by_person.mean()], width, yerr=errors, label=name
+        )
     ax.axhline(0, color="0.4", linewidth=0.8)
     name_ticks(ax, [fits[0].subject.title for fits in subjects] + ["mean"])
     ax.set(xlabel="subject", ylabel=f"lead of {first}")

@@ -111,11 +111,16 @@ class Simulation(NamedTuple):
         return float(np.quantile(torch.cat(margins).numpy(), share))
 
     def sample(self, by_set_size: Array) -> tuple[Array, Array]:
-        """Draws of the variable, with weights by which each trial counts as its set size does."""
+        """Draws of the variable, with weights by which each trial counts as its set size does.
+
+        Where the answer is a location, only the two largest of a display can sway it.
+        """
         variables, weights = [], []
         for (group, rows, chunks), weight in zip(self.parts, by_set_size, strict=True):
             if weight:
-                variable = torch.cat([chunk[:, :SAMPLED].flatten(1) for chunk in chunks])
+                variable = torch.cat([chunk[:, :SAMPLED] for chunk in chunks])
+                if variable.ndim > 2:
+                    variable = variable.topk(min(2, group.items)).values.flatten(1)
                 trials_a_row = (group.display.bincount() / rows.bincount())[rows, None]
                 variables.append(variable.flatten())
                 weights.append((weight * trials_a_row / variable.shape[1]).expand_as(variable))

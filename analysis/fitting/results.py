@@ -53,9 +53,13 @@ class Fits:
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
-        """Those differences as mean and SEM over subjects, and how often each model is best."""
-        pooled = [fit.subject.pooled for fit in self.fits]
-        own = self.differences[[not is_pool for is_pool in pooled]]
+        """Those differences as mean and SEM over subjects, and how often each model is best.
+
+        Someone who is fitted in several groups of experiments counts once, with their sum.
+        """
+        own = self.differences.set_axis(self.table.set_index(["subject", "model"]).index)
+        own = own[[not fit.subject.pooled for fit in self.fits]]
+        own = own.groupby(["subject", "model"], sort=False).sum()
         models = own.groupby("model", sort=False)
         winners = own["aic"].groupby("subject").idxmax().str[1].value_counts()
         table = models.mean().join(models.sem().add_suffix("_se"))
@@ -84,6 +88,7 @@ class Fits:
         reasons = "; ".join(f"{n:,} for {reason}" for reason, n in counts.drop("used").items())
         notes = [f"{counts['used']:,} trials were used. Left out: {reasons or 'none'}."]
         table, n = self.table, len(self.fits)
+        remarks = dict.fromkeys(r for fit in self.fits for r in (*fit.subject.notes, *fit.notes))
         doubts = {
             "The search did not converge": ~table["converged"],
             "Only one start found the best peak": table.get("starts_agreeing", table["n_trials"])
@@ -103,7 +108,7 @@ class Fits:
         if "log_likelihood_se" in table:
             worst = table["log_likelihood_se"].max()
             notes.append(f"The Monte Carlo error of a log likelihood is at most {worst:.2f}.")
-        return notes
+        return [*notes, *remarks]
 
     @property
     def readable_comparison(self) -> pd.DataFrame:

@@ -27,7 +27,8 @@ NEAR = 0.1
 MOST_REPLICATES = 40
 FARTHEST = 10_000
 """Units. A criterion's bounds only keep the search finite; its prior does not depend on them."""
-PRIOR_DRAWS = 32
+RAREST = 0.003
+"""A brief simulation cannot tell a smaller share of guesses from none."""
 
 
 class Model(NamedTuple):
@@ -52,6 +53,7 @@ class RuleLikelihood(Likelihood):
     """One rule and one kind of precision, on a subject's trials.
 
     Attributes:
+        criteria: By the name of each such parameter, its share in the criterion of each set size.
         neutral: Whether the rule makes sense with its criterion at 0.
     """
 
@@ -67,7 +69,7 @@ class RuleLikelihood(Likelihood):
         self.guess = self._of_response(self.guesses)
         sizes, self._size_of_trial = mask.sum(-1).unique(return_inverse=True)
         weights = criterion_weights(sizes.tolist(), model.adapting_to)
-        self._criteria = weights if model.free_criterion else {}
+        self.criteria = weights if model.free_criterion else {}
         self.parameters = self._parameters(model)
         self._anchor: Values = {}
         self._simulation = Simulation([])
@@ -84,20 +86,14 @@ class RuleLikelihood(Likelihood):
             log_odds = log_odds + torch.stack(moved) @ torch.stack(list(self._slopes.values()))
         yield torch.lerp(log_odds.sigmoid(), self.guess, values["lapse"]).log()
 
-    def log_prior(self, name: str, values: Values, width: float) -> float | None:
-        """A criterion is drawn from its own variable, so that every rate of "yes" is as likely.
+    def simulation(self, values: Values, draws: int) -> Simulation:
+        """The decision variable at the noise of these values."""
+        return self.simulator.run(self._noise(values), draws).kept()
 
-        That spans the variable's range, and favours no rule for the scale that its variable has.
-        """
-        if name not in self._criteria:
-            return None
-        simulation = self.simulator.run(self._noise(values), PRIOR_DRAWS)
-        variable, weight = simulation.sample(self._criteria[name])
-        blur = math.hypot(width, values.get("decision_noise", 0.0) / self.unit)
-        z = (variable - values[name]) / self.unit / blur
-        near = np.average(np.exp(-(z**2) / 2), weights=weight)
-        # Past every draw of the variable lie the rates that the trials cannot tell from 0 or 1.
-        return math.log(max(near, 1 / len(self.response)) / (blur * math.sqrt(2 * math.pi)))
+    def simulated_total(self, simulation: Simulation, values: Values) -> float:
+        """The log likelihood by one simulation, with no anchor."""
+        p = self._probability(simulation, values)
+        return float(torch.lerp(p, self.guess, max(values["lapse"], RAREST)).log().sum())
 
     def anchor(self, values: Values, draws: int) -> None:
         """Simulate at these values. The slopes stay as they were last measured."""
@@ -105,7 +101,7 @@ class RuleLikelihood(Likelihood):
             self._draws,
             self._anchor and self._noise(self._anchor),
         ):
-            self._simulation = self.simulator.run(self._noise(values), draws).kept()
+            self._simulation = self.simulation(values, draws)
         self._anchor, self._draws = values, draws
         self._log_odds = self._probability(self._simulation, values).logit(0.2 / draws)
 
@@ -123,12 +119,12 @@ class RuleLikelihood(Likelihood):
 
         base, self._slopes = log_odds(at), {}
         asked = [p for p in self.parameters if p.name in names and p.name != "lapse"]
-        if any(p.name in self._criteria for p in asked):  # one step serves them all
-            raised = at | {name: at[name] + STEP * blur for name in self._criteria}
+        if any(p.name in self.criteria for p in asked):  # one step serves them all
+            raised = at | {name: at[name] + STEP * blur for name in self.criteria}
             by_criterion = (log_odds(raised) - base) / (STEP * blur / self.unit)
         for p in asked:
-            if p.name in self._criteria:
-                self._slopes[p] = by_criterion * self._by_trial(self._criteria[p.name])
+            if p.name in self.criteria:
+                self._slopes[p] = by_criterion * self._by_trial(self.criteria[p.name])
             else:
                 moved = at | {p.name: p.value(float(p.position(at[p.name])) + STEP)}
                 self._slopes[p] = (log_odds(moved) - base) / STEP
@@ -141,7 +137,7 @@ class RuleLikelihood(Likelihood):
         self.anchor(values, draws)
         matched = {
             name: self._matching(weights)
-            for name, weights in self._criteria.items()
+            for name, weights in self.criteria.items()
             if name not in fixed
         }
         if matched:
@@ -190,7 +186,7 @@ class RuleLikelihood(Likelihood):
             Parameter("tau", 1e-6, 10): model.variable_precision,
             **{
                 Parameter(name, -far, far, unit=unit, family="criterion", of_rule=True): True
-                for name in self._criteria
+                for name in self.criteria
             },
             Parameter(
                 "location_bias", -5 * unit, 5 * unit, unit=unit, of_rule=True
@@ -205,7 +201,7 @@ class RuleLikelihood(Likelihood):
     def _matching(self, weights: Array) -> float:
         """The criterion that says no as often as the subject does, at some set sizes."""
         no = 1 - np.average(self.response[:, 0].numpy(), weights=self._by_trial(weights).numpy())
-        share = 0.7 if self.task.asks_location else min(max(no, 0.02), 0.98)
+        share = 0.5 if self.task.asks_location else min(max(no, 0.02), 0.98)
         variable, weight = self._simulation.sample(weights)
         return float(np.quantile(variable, share, weights=weight, method="inverted_cdf"))
 
@@ -218,9 +214,9 @@ class RuleLikelihood(Likelihood):
 
     def _decision(self, values: Values, blur: float = 0.0) -> Decision:
         criteria = np.zeros(len(self.simulator.groups))
-        for name, weights in self._criteria.items():
+        for name, weights in self.criteria.items():
             criteria += values[name] * weights
-        takes_largest = self.task.asks_location and not self._criteria
+        takes_largest = self.task.asks_location and not self.criteria
         return Decision(
             None if takes_largest else criteria,
             math.hypot(values.get("decision_noise", 0.0), blur),

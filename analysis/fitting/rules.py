@@ -13,11 +13,14 @@ from ppcnet import limits
 from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.cells import Cells, column_name
 from ppcnet.analysis.fitting.anchored_search import AnchoredSearch
-from ppcnet.analysis.fitting.designs import as_shown, design_fault, features
+from ppcnet.analysis.fitting.criterion_prior import criterion_factors
+from ppcnet.analysis.fitting.design_checks import design_fault
+from ppcnet.analysis.fitting.designs import as_shown, features
 from ppcnet.analysis.fitting.family import FEWEST_TRIALS, Family, Subject, level_fault
 from ppcnet.analysis.fitting.parameters import Likelihood, Values
 from ppcnet.analysis.fitting.rule_likelihood import Model, RuleLikelihood
 from ppcnet.analysis.fitting.search import Peak, Surface
+from ppcnet.analysis.fitting.significance import run_against
 from ppcnet.errors import InputError
 from ppcnet.spec import unknown
 from ppcnet.tasks import DecisionTask
@@ -25,7 +28,7 @@ from ppcnet.tasks.targets import TargetTask
 
 PRECISIONS = ("equal", "variable")
 WORDS: dict[tuple[int, ...], dict[str, int]] = {
-    (0, 1): {"no": 0, "yes": 1, "absent": 0, "present": 1},
+    (0, 1): {"no": 0, "yes": 1, "n": 0, "y": 1, "absent": 0, "present": 1},
     (-1, 1): {"ccw": 0, "cw": 1, "left": 0, "right": 1},
 }
 
@@ -35,6 +38,7 @@ class RuleFamily(Family):
 
     task: DecisionTask
     columns = displays.COLUMNS
+    answers = ("response",)
     brief_fits = 1
 
     def checked(self, names: list[str]) -> list[str]:
@@ -65,16 +69,28 @@ class RuleFamily(Family):
         variable = (precision or options.precision) == "variable"
         return Model(rule, variable, free, options.decision_noise, location_bias)
 
+    @property
+    def optional(self) -> tuple[str, ...]:
+        return displays.optional_columns(self.task)
+
+    def complete(self, cells: Cells) -> Cells:
+        return displays.complete(self.task, cells)
+
     def parse(self, cells: Cells) -> pd.DataFrame:
-        trials = displays.parse(self.task, cells)
+        trials, own = displays.parse(self.task, cells), self.options.responses
         if self.task.asks_location:
-            response = cells.numbers("response", optional=True) - 1
+            places = {str(i + 1): i for i in range(trials["set_size"].max())}
+            response = (
+                cells.responses("response", places, own)
+                if own
+                else cells.numbers("response", optional=True) - 1
+            )
             possible = (response % 1 == 0) & (response >= 0) & (response < trials["set_size"])
             cells.refuse("response", response.notna() & ~possible, "a location from 1 to set_size")
         else:
             codes = self.task.answer[1]
             meanings = {str(code): i for i, code in enumerate(codes)} | WORDS.get(codes, {})
-            response = cells.codes("response", meanings, optional=True)
+            response = cells.responses("response", meanings, own)
         return trials.assign(
             response=response, left_out=np.where(response.isna(), "no response", "")
         )
@@ -94,13 +110,11 @@ class RuleFamily(Family):
             return fault
         if trials["response"].nunique() == 1 and not self.task.asks_location:
             return "every response is the same"
-        right = (trials["response"] == features(self.task, trials)["answer"]).mean()
-        if (
-            self.options.check_design
-            and not self.task.asks_location
-            and right < 0.5 - 1.5 / len(trials) ** 0.5
-        ):
-            return f"only {right:.0%} of the responses are right: are they coded backwards?"
+        if self.options.check_design and not self.task.asks_location:
+            answer = features(self.task, trials)["answer"]
+            right = (trials["response"] == answer).mean()
+            if right < 0.5 and run_against(trials["response"], answer):
+                return f"only {right:.0%} of the responses are right: are they coded backwards?"
         return None
 
     def likelihood(self, model: str, trials: pd.DataFrame, whole: Subject, seed: int) -> Likelihood:
@@ -108,7 +122,10 @@ class RuleFamily(Family):
         by_size = {
             name for name, by in self.options.separate.items() if column_name(by) == "set_size"
         }
-        adapts = not (self.options.as_published or "criterion" in by_size)
+        # No rule for a location has anything to adapt, so one with a criterion needs only one.
+        adapts = not (
+            self.options.as_published or "criterion" in by_size or self.task.asks_location
+        )
         chosen = self.model(model)._replace(
             power_law=len(sizes) > 1 and "sigma" not in by_size, adapting_to=sizes if adapts else ()
         )
@@ -117,6 +134,9 @@ class RuleFamily(Family):
     def maximize(self, surface: Surface, rng: Generator) -> tuple[Peak, dict[str, Any]]:
         peak, se = AnchoredSearch(surface, self.options.starts).run(self.options.error)
         return peak, {"log_likelihood_se": se}
+
+    def occam_factors(self, surface: Surface, values: Values) -> Values:
+        return criterion_factors(surface, values)
 
     def derived(self, model: str, values: Values) -> Values:
         """The mean criterion over set sizes; for the optimal rule, a belief about the prior."""

@@ -18,7 +18,7 @@ def evaluate(
             ``evaluate.trials=1000000``.
         out: A folder for ``metrics.json``, the report and its figures.
     """
-    stored = open_run(run, overrides)
+    stored = open_run(run, overrides, "evaluate")
     with fresh_output(out, "evaluate", ["checkpoints", *OUTPUTS]) as folder:
         result = Result(*stored)
         if folder:

@@ -1,6 +1,7 @@
 """``ppcnet fit``."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -12,14 +13,16 @@ from ppcnet.analysis.data.writing import write_table
 from ppcnet.analysis.figures import estimate_fits, rule_fits
 from ppcnet.analysis.fitting.estimates import EstimateFamily
 from ppcnet.analysis.fitting.family import Family
-from ppcnet.analysis.fitting.jobs import Job, require_known_names
+from ppcnet.analysis.fitting.fixing import require_known_names, rule_of
+from ppcnet.analysis.fitting.jobs import Job
 from ppcnet.analysis.fitting.results import OUTPUTS, Fits, Plates
 from ppcnet.analysis.fitting.rules import RuleFamily
 from ppcnet.analysis.fitting.subjects import gather
 from ppcnet.analysis.fitting.table import Record, fits_table
 from ppcnet.commands.simulate import simulate
 from ppcnet.errors import InputError, Interrupted
-from ppcnet.experiment.reading import Overrides, Source, read_config
+from ppcnet.experiment.honouring import read_for
+from ppcnet.experiment.reading import Overrides, Source, parse_overrides
 from ppcnet.experiment.schema import Experiment
 from ppcnet.folders import fresh_output
 from ppcnet.parallel import Workers, report_failures
@@ -61,7 +64,10 @@ def fit(
         jobs: How many processes to use. The default is one for each core.
         scheduler: The address of a Dask scheduler, to use in their place.
     """
-    fitting = Fitter(read_config(config, overrides), data, models)
+    changes = parse_overrides(overrides)
+    fitting = Fitter(read_for("fit", config, changes), data, models)
+    if "task.set_sizes" in changes:
+        _require_set_sizes(fitting)
     with fresh_output(out, "fit", OUTPUTS, fitting.covers) as folder:
         try:
             fits, failures = fitting.run(Workers(jobs, scheduler, progress), folder)
@@ -88,12 +94,13 @@ class Fitter:
         sources = [data] if isinstance(data, str | PathLike | pd.DataFrame) else data
         if not sources:
             raise InputError("name the data to fit: a file, luu2018 or shen2016")
+        among_rivals = len(set(map(rule_of, names))) > 1
         self.jobs = {
-            f"{subject.title}, {name}": Job(experiment, self.family, subject, name)
+            f"{subject.title}, {name}": Job(experiment, self.family, subject, name, among_rivals)
             for subject in gather(self.family, map(_as_table, sources))
             for name in names
         }
-        require_known_names(experiment, list(self.jobs.values()))
+        require_known_names(experiment, [job.fixing for job in self.jobs.values()])
 
     def covers(self, folder: Path) -> bool:
         """Whether a folder holds no other fits than these."""
@@ -113,12 +120,23 @@ class Fitter:
         """
         store = folder.resolve() / FINISHED if folder else None
         left = sum(job.kept(store) is None for job in self.jobs.values())
-        if left * (1 + self.experiment.fit.bootstrap / 20) <= self.family.brief_fits:
-            workers = workers._replace(jobs=workers.jobs or 1)
+        brief = left * (1 + self.experiment.fit.bootstrap / 20) <= self.family.brief_fits
+        if brief and workers.scheduler is None:
+            workers = replace(workers, jobs=workers.jobs or 1)
         outcome = workers.run({name: partial(job.run, store) for name, job in self.jobs.items()})
         broken = {self.jobs[name].subject.title for name in outcome.failures}
         done = [fit for fit in outcome.results.values() if fit.subject.title not in broken]
         return Fits(self.experiment, done, self.plates), outcome.failures
+
+
+def _require_set_sizes(fitting: Fitter) -> None:
+    """A fit takes its set sizes from the table, so it can only agree with those it is given."""
+    found = {size for job in fitting.jobs.values() for size in job.subject.trials["set_size"]}
+    if others := found - set(fitting.family.task.set_sizes):
+        raise InputError(
+            f"the table has a set size of {min(others)}, and task.set_sizes does not; leave that "
+            "out, or select trials with fit.where.set_size"
+        )
 
 
 def _as_table(data: Data) -> Data:

@@ -4,7 +4,8 @@ from numpy.typing import ArrayLike
 
 from ppcnet.analysis.predictions import Predictions
 from ppcnet.errors import InputError
-from ppcnet.experiment.reading import Overrides, Source, read_config
+from ppcnet.experiment.honouring import read_for
+from ppcnet.experiment.reading import Overrides, Source
 from ppcnet.observers.reports import Design
 from ppcnet.tasks import SelfConsistent
 
@@ -22,7 +23,7 @@ def predict(
     >>> table["p_cw"].round(2).tolist()[:2]
     [0.5, 0.95]
     """
-    task = read_config(config, overrides).task
+    task = read_for("predict", config, overrides).task
     if not isinstance(task, SelfConsistent):
         raise InputError(f"predict is for the self-consistent task; simulate {task.kind} instead")
     if len(task.boundary_shifts) > 1:

@@ -11,7 +11,8 @@ from ppcnet.analysis.fitting.rules import RuleFamily
 from ppcnet.commands.fit import Fitter, family_of
 from ppcnet.commands.simulate import simulate
 from ppcnet.errors import InputError
-from ppcnet.experiment.reading import Overrides, Source, read_config
+from ppcnet.experiment.honouring import read_for
+from ppcnet.experiment.reading import Overrides, Source
 from ppcnet.experiment.schema import Experiment
 from ppcnet.folders import fresh_output
 from ppcnet.noise import MeasurementNoise
@@ -35,7 +36,7 @@ def recover(
     The config is the design. Its ``task.noise`` gives the subjects' noise; without it, each gain
     stands for measurements of the same Fisher information.
     """
-    experiment = read_config(config, overrides)
+    experiment = read_for("recover", config, overrides)
     family, _ = family_of(experiment)
     if not isinstance(family, RuleFamily):
         raise InputError("recover takes a decision task, such as search")
@@ -69,5 +70,5 @@ def _simulated(
     noise = task.noise or MeasurementNoise(sigmas=sigmas)
     # Unless the design says otherwise, the least reliable level gets a gamma of shape 2.
     tau = (noise.tau or max(noise.sigmas) ** -2 / 2) if model.variable_precision else 0.0
-    changes = {"seed": seed, "task.noise": noise.model_dump() | {"tau": tau}}
+    changes = {"seed": seed, "fixed": None, "task.noise": noise.model_dump() | {"tau": tau}}
     return pd.DataFrame(simulate(experiment, changes, trials=n, observer=model.rule))

@@ -15,15 +15,17 @@ from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.cells import RANKED_WORDS
 from ppcnet.analysis.data.sources import Data, read_selected
 from ppcnet.analysis.data.writing import write_new_csv
-from ppcnet.analysis.fitting.designs import as_shown, design_fault
+from ppcnet.analysis.fitting.design_checks import design_fault
+from ppcnet.analysis.fitting.designs import as_shown
 from ppcnet.commands.stored import open_run
 from ppcnet.errors import InputError
-from ppcnet.experiment.reading import Overrides, Source, read_config
+from ppcnet.experiment.honouring import read_for
+from ppcnet.experiment.reading import Overrides, Source
 from ppcnet.experiment.schema import Experiment
 from ppcnet.networks import Network
 from ppcnet.seeds import stream
 from ppcnet.tasks import DecisionTask
-from ppcnet.tasks.base import Columns
+from ppcnet.tasks.base import Columns, Use
 from ppcnet.trainers.runs import is_run
 
 DECIMALS = 6
@@ -54,13 +56,15 @@ def simulate(
     if trials is not None and trials < 1:
         raise InputError(f"trials must be at least 1, not {trials}")
     limits.require_at_most(limits.SIMULATED_TRIALS, trials or 0, "trials")
+    use: Use = "simulate" if stimuli is None else "simulate --stimuli"
     if is_run(source):
-        experiment, network, _ = open_run(str(source), overrides)
+        experiment, network, _ = open_run(str(source), overrides, use)
         responder: str | Network = network if observer in (None, "network") else str(observer)
     elif observer == "network":
         raise InputError("a config has no trained network; give a run folder")
     else:
-        experiment = read_config(source, overrides)
+        experiment = read_for(use, source, overrides)
+        _require_nothing_fixed(experiment)
         responder = observer or experiment.task.observer_names[0]
     task, rng = experiment.task, stream(experiment.seed, "simulate")
     drawn: Iterator[Columns]
@@ -80,6 +84,16 @@ def simulate(
     return Path(out)
 
 
+def _require_nothing_fixed(experiment: Experiment) -> None:
+    """Even in a file, a fixed value looks like one that the simulated subject would have."""
+    for key, value in experiment.fixed.items():
+        if value is not None and getattr(experiment.task, key, None) != value:
+            raise InputError(
+                f"simulate does not use fixed.{key}; a simulated subject's values are under task, "
+                "and fixed=null leaves out those that are meant for fitting"
+            )
+
+
 def _frames(subject: str, drawn: Iterator[Columns]) -> Iterator[pd.DataFrame]:
     done = 0
     for columns in drawn:
@@ -97,8 +111,13 @@ def _shown_again(
     task = experiment.task
     if not isinstance(task, DecisionTask):
         raise InputError("this task takes its stimuli from task.stimuli, not from a table")
-    tables = read_selected([data], displays.COLUMNS, experiment.fit)
-    table = pd.concat([displays.parse(task, cells) for cells in tables], ignore_index=True)
+    tables = read_selected(
+        [data], displays.COLUMNS, displays.optional_columns(task), experiment.fit
+    )
+    table = pd.concat(
+        [displays.parse(task, displays.complete(task, cells)) for cells in tables],
+        ignore_index=True,
+    )
     stimuli, mask = displays.stimuli_and_mask(task, table)
     task = as_shown(task, table)
     if experiment.fit.check_design and (fault := design_fault(task, table)):

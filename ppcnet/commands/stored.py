@@ -6,9 +6,11 @@ from typing import NamedTuple
 import torch
 
 from ppcnet.errors import InputError
+from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, read_config
 from ppcnet.experiment.schema import Experiment
 from ppcnet.networks import Network
+from ppcnet.tasks.base import Use
 from ppcnet.trainers.runs import Run
 
 MUST_MATCH = (
@@ -27,10 +29,10 @@ class Stored(NamedTuple):
     steps: int
 
 
-def open_run(run: str | PathLike[str], overrides: Overrides) -> Stored:
+def open_run(run: str | PathLike[str], overrides: Overrides, use: Use) -> Stored:
     """The config comes from the checkpoint, so it is the one that the network was trained on."""
     config, network, steps, _ = Run(run).read()
-    experiment = read_config(config, overrides)
+    experiment = read_for(use, config, overrides, spikes=True)
     trained, asked = read_config(config).flat(), experiment.flat()
     for key, value in trained.items():
         settled = key in MUST_MATCH or key.startswith(("network.", "train."))

@@ -16,7 +16,8 @@ from ppcnet import formats, limits
 from ppcnet.analysis.data.writing import write_table
 from ppcnet.commands.train import require_resumable, train
 from ppcnet.errors import InputError
-from ppcnet.experiment.reading import Source, parse_overrides, read_config
+from ppcnet.experiment.honouring import read_for
+from ppcnet.experiment.reading import Source, parse_overrides
 from ppcnet.experiment.schema import Experiment
 from ppcnet.folders import claimed
 from ppcnet.parallel import Outcome, Workers
@@ -54,7 +55,7 @@ def sweep(
     if len(settings) < len(points):
         raise InputError("a key of the sweep has the same value twice")
     folder = Path(out)
-    runs = {name: read_config(config, point) for name, point in settings.items()}
+    runs = {name: read_for("train", config, point) for name, point in settings.items()}
     with claimed(folder, "sweep"):
         _require_own(folder / "sweep.csv", set(runs))
         outcome = train_all(runs, folder, Workers(jobs, scheduler, progress))

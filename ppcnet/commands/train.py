@@ -4,6 +4,7 @@ from os import PathLike
 
 from ppcnet.analysis.results import OUTPUTS, Result
 from ppcnet.errors import InputError
+from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source, read_config
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import config as as_yaml
@@ -32,7 +33,7 @@ def train(
         resume: Go on from the checkpoint in ``out``; start afresh if no run has begun there.
         progress: Show a progress bar.
     """
-    experiment, run = read_config(config, overrides), Run(out)
+    experiment, run = read_for("train", config, overrides), Run(out)
     experiment.initial_network()
     experiment.task.require_sound()
     # Lightning takes seconds to import, so a mistake in the config is reported first.

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from ppcnet.configs import BUILT_IN
 from ppcnet.errors import InputError
-from ppcnet.experiment.safe_yaml import parse_yaml, read_yaml, require_small
+from ppcnet.experiment.safe_yaml import NAMES, parse_yaml, read_yaml, require_small
 from ppcnet.experiment.schema import Experiment
 from ppcnet.spec import unknown
 from ppcnet.tasks.base import TASKS, Task
@@ -36,8 +36,9 @@ def read_config(source: Source, overrides: Overrides = ()) -> Experiment:
         if isinstance(changes[section], Mapping):
             changes |= {f"{section}.{key}": value for key, value in changes.pop(section).items()}
     for key in sorted(changes, key=lambda key: (key.count("."), not key.endswith(".kind"))):
-        # The name of a parameter or of a subject may hold a dot.
-        _override(settings, key.split(".", 1 if key.startswith("fixed.") else -1), changes[key])
+        # The name of a parameter, a subject or a column may hold a dot.
+        dots = 1 if key.startswith("fixed.") else 2 if key.startswith(NAMES) else -1
+        _override(settings, key.split(".", dots), changes[key])
     try:
         return Experiment.model_validate(settings)
     except ValidationError as error:
@@ -52,11 +53,8 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
         key, equals, value = text.partition("=")
         if not (key and equals and value):
             raise InputError(f'"{text}" is not an override; write key=value, as in train.steps=100')
-        names = (
-            key.startswith(("fit.where.", "fit.columns.", "fit.exclude", "fit.ignore"))
-            and value[0] != "["
-        )
-        changes[key.strip()] = value if names and value != "null" else parse_yaml(value, text)
+        is_name = key.startswith(NAMES) and value[0] not in "[{" and value != "null"
+        changes[key.strip()] = value if is_name else parse_yaml(value, text, key.strip())
     return changes
 
 

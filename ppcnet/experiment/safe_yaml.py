@@ -9,17 +9,35 @@ import yaml
 from ppcnet import limits
 from ppcnet.errors import InputError
 
+NAMES = tuple(
+    f"fit.{key}"
+    for key in (
+        "columns",
+        "ignore",
+        "where",
+        "exclude",
+        "sheets",
+        "responses",
+        "groups",
+        "separate",
+    )
+)
+"""Keys whose values are names. YAML would read subject 1.10 as 1.1, 010 as 8, and no as false."""
+TAG = "tag:yaml.org,2002:"
+
 
 def read_yaml(path: Path) -> Any:
     with path.open("rb") as file:
         return parse_yaml(file.read(limits.CONFIG_BYTES + 1), str(path))
 
 
-def parse_yaml(text: str | bytes, where: str) -> Any:
+def parse_yaml(text: str | bytes, where: str, key: str = "") -> Any:
+    """A whole config, or the value of one dotted key."""
     limits.require_at_most(limits.CONFIG_BYTES, len(text), f"bytes in {where[:200]}")
     try:
         root = yaml.compose(text, yaml.SafeLoader)
         require_small(root, where)
+        _keep_names(root, key)
         return root and _Constructor().construct_document(root)
     except InputError:
         raise
@@ -40,6 +58,19 @@ def require_small(root: object, where: str) -> None:
             found += [(part, depth + 1) for part in parts]
         limits.require_at_most(limits.CONFIG_VALUES, len(found), f"values in {where}")
         limits.require_at_most(limits.CONFIG_DEPTH, depth, f"levels of nesting in {where}")
+
+
+def _keep_names(node: yaml.Node | None, key: str) -> None:
+    if isinstance(node, yaml.MappingNode):
+        for name, value in node.value:
+            if isinstance(name, yaml.ScalarNode) and name.tag != f"{TAG}merge":
+                name.tag = f"{TAG}str"
+            _keep_names(value, f"{key}.{name.value}".lstrip("."))
+    elif isinstance(node, yaml.SequenceNode):
+        for value in node.value:
+            _keep_names(value, key)
+    elif node and key.startswith(NAMES) and node.tag != f"{TAG}null":
+        node.tag = f"{TAG}str"
 
 
 class _Constructor(yaml.constructor.SafeConstructor):

@@ -29,7 +29,7 @@ class Training(Spec):
     processes: int = Field(1, ge=1, le=limits.PROCESSES)
     """Processes or GPUs that share the run (DDP). Each draws its own batch."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """auto (CUDA when present), cpu or cuda."""
+    """auto (CUDA when it works), cpu or cuda."""
     threads: int = Field(1, ge=1, le=limits.PROCESSES)
     """CPU threads in a step. More help only large networks, and change the rounding."""
 
@@ -54,6 +54,10 @@ class Fitting(Spec):
     """Keep only the rows with these values, as in {condition: ellipse, in_paper: 1}."""
     exclude: Several[Text] | None = None
     """Subjects to leave out."""
+    sheets: Several[Text] | None = None
+    """The sheets to read, where a workbook has several tables."""
+    responses: dict[Text, Text | None] = Field(default_factory=dict)
+    """Your codes for responses or choices, as in {z: 0, m: 1, timeout: null}."""
     groups: Several[Text] | None = None
     """Experiments to fit together, as in [1, 2+3]. null: all, or that split for luu2018."""
     separate: dict[str, Text] = Field(default_factory=dict)
@@ -64,8 +68,8 @@ class Fitting(Spec):
     """Refits to resampled trials, for 95% intervals. 200 is a fair number."""
     starts: int = Field(4, ge=1, le=1000)
     """How widely to search for the highest peak. Simpler models are climbed as well."""
-    keep_inconsistent: bool = False
-    """Self-consistent task: keep estimates that contradict the choice, and fit a lapse rate."""
+    keep_inconsistent: bool | None = None
+    """Self-consistent task: keep estimates against the choice. null: unless as_published."""
     precision: Literal["equal", "variable", "both"] = "equal"
     """Decision tasks: equal or variable (gamma) precision, or both for every rule."""
     free_criterion: bool | None = None
@@ -75,7 +79,7 @@ class Fitting(Spec):
     error: float = Field(0.4, ge=0.02)
     """Decision tasks: the Monte Carlo error to reach in a subject's log likelihood."""
     check_design: bool = True
-    """Decision tasks: refuse stimuli that are plainly not drawn as the task says."""
+    """Refuse a table that plainly contradicts the task, or the meaning of its columns."""
 
     @field_validator("bootstrap")
     @classmethod
@@ -93,8 +97,9 @@ class Experiment(Spec):
     train: Training = Training()
     evaluate: Evaluation = Evaluation()
     fit: Fitting = Fitting()
-    fixed: dict[str, float] = Field(default_factory=dict)
-    """Parameters not to fit: for all, {sigma_motor: 3}, or by subject, {sigma_motor: {S1: 3}}."""
+    fixed: dict[str, float | None] = Field(default_factory=dict)
+    """Parameters not to fit: {lapse: 0}; for a subject, {lapse: {S1: 0}}; or for a model,
+    {max_x: {criterion: -8}}."""
 
     @classmethod
     def nested_keys(cls) -> list[str]:
@@ -118,7 +123,7 @@ class Experiment(Spec):
     @field_validator("fixed", mode="before")
     @classmethod
     def _by_dotted_key(cls, fixed: Any) -> Any:
-        return dict(_flatten(fixed, "")) if isinstance(fixed, dict) else fixed
+        return dict(flatten(fixed)) if isinstance(fixed, dict) else {} if fixed is None else fixed
 
     def initial_network(self) -> Network:
         """The network that training starts from, unless a step would take too much memory."""
@@ -134,15 +139,15 @@ class Experiment(Spec):
 
     def flat(self) -> dict[str, Any]:
         """Every setting, by its dotted key."""
-        return dict(_flatten(self.model_dump(mode="json"), ""))
+        return dict(flatten(self.model_dump(mode="json")))
 
 
-def _flatten(section: dict[str, Any], prefix: str) -> list[tuple[str, Any]]:
+def flatten(section: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
     return [
         pair
         for key, value in section.items()
         for pair in (
-            _flatten(value, f"{prefix}{key}.")
+            flatten(value, f"{prefix}{key}.")
             if isinstance(value, dict)
             else [(f"{prefix}{key}", value)]
         )

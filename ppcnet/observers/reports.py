@@ -7,6 +7,9 @@ With the remembered measurement x integrated out by quadrature, a report is a mi
 Everything is mirrored so that the choice is clockwise. If the boundary is recalled with an error
 b ~ N(0, σ_b²), then x is the measurement less b, and the report gains b. All the noises are jointly
 Gaussian, so the one integral remains, with a mean and a probit that also depend on b.
+
+People stray from the paper's model in three more ways. They favour one choice, they turn every
+report by some degrees, and now and then they guess.
 """
 
 import math
@@ -29,6 +32,24 @@ LEAST_MEMORY_NOISE = 0.001
 """Degrees. This stands for none, and keeps the probit finite."""
 REACH = 6.0
 """Standard deviations that the quadrature covers."""
+GUESS_REACH = 90.0
+"""A guessed report is uniform within so many degrees of the boundary."""
+BLIND = 0.5
+"""The share of guessed reports whose choice is a guess too."""
+
+
+class Habits(NamedTuple):
+    """How a person strays from the paper's model, as float64 tensors.
+
+    Attributes:
+        bias_choice: Degrees added to the measurement, for the choice alone.
+        bias_report: Degrees added to every report.
+        guess: The share of reports that are guesses.
+    """
+
+    bias_choice: Tensor
+    bias_report: Tensor
+    guess: Tensor
 
 
 @dataclass(frozen=True)
@@ -46,6 +67,7 @@ class Observer:
     sigma_motor: Tensor
     sigma_boundary: Tensor
     prior: TaperedPrior
+    habits: Habits | None = None
 
 
 class Design(NamedTuple):
@@ -67,6 +89,7 @@ class Reports:
         theta, choice, report: Degrees from the original boundary, and ±1.
         level: An index into the observer's ``sigma_sensory``.
         shift: How far the boundary moved between the choice and the estimate.
+        symmetric: The observer has no habits, so that the two choices can share their work.
     """
 
     def __init__(
@@ -77,27 +100,27 @@ class Reports:
         choice: ArrayLike,
         report: ArrayLike,
         shift: ArrayLike = 0.0,
+        symmetric: bool = True,
     ) -> None:
         self.design = design
         theta, level, c, report, shift = (
             np.ravel(a).astype(float)
             for a in np.broadcast_arrays(theta, level, choice, report, shift)
         )
-        rows = np.stack([level, c * shift, c * theta], 1)
+        rows = np.stack([level, c * shift, 0 * c if symmetric else c, c * theta], 1)
+        self.guessable = torch.from_numpy(abs(report) <= GUESS_REACH)
         self.report = torch.from_numpy(c * (report - shift))
         if design.remembered:  # the probit depends on the report, so no two trials share work
             cells, cell = rows, np.arange(len(rows))
         else:  # the other choice is needed too, for the chance of a consistent trial
-            both = rows if design.given else np.concatenate([rows, rows * [1, -1, -1]])
+            both = rows if design.given else np.concatenate([rows, rows * [1, -1, -1, -1]])
             cells, cell = np.unique(both + 0.0, axis=0, return_inverse=True)
-        groups, group = np.unique(cells[:, :2] + 0.0, axis=0, return_inverse=True)
+        groups, group = np.unique(cells[:, :3] + 0.0, axis=0, return_inverse=True)
         self.cell, self.mirror = torch.from_numpy(cell.ravel()).tensor_split([len(rows)])
-        self.theta, self.group = torch.from_numpy(cells[:, 2:]), torch.from_numpy(group.ravel())
-        self.level, self.shift = (
-            torch.from_numpy(groups[:, 0]).long(),
-            torch.from_numpy(groups[:, 1:]),
-        )
-        self._extent = cells[:, 2].min(), cells[:, 2].max(), (c * report).max()
+        self.theta, self.group = torch.from_numpy(cells[:, 3:]), torch.from_numpy(group.ravel())
+        self.level = torch.from_numpy(groups[:, 0]).long()
+        self.shift, self.side = torch.from_numpy(groups[:, 1:]).split(1, -1)
+        self._extent = cells[:, 3].min(), cells[:, 3].max(), (c * report).max()
 
     def log_density(self, observer: Observer, consistent_only: bool = False) -> Tensor:
         """``log p(report, choice | θ)`` for each trial, per degree.
@@ -108,18 +131,25 @@ class Reports:
         """
         x, log_weight = self._nodes(observer)
         var_s = observer.sigma_sensory[self.level, None].square()
-        estimate = self._estimate(observer, x - self.shift, var_s)
+        theta, habits = self.theta, observer.habits
+        if habits is None:
+            estimate = self._estimate(observer, x - self.shift, var_s)
+        else:  # x is counted from where the choice turns, and the estimate from the boundary
+            lean = self.side * habits.bias_choice
+            theta = theta + lean.index_select(0, self.group)
+            estimate = self._estimate(observer, x - lean - self.shift, var_s)
+            estimate = estimate + self.side * habits.bias_report
         var_b = observer.sigma_boundary.square() if self.design.remembered else 0.0
         var_x = var_s + (observer.sigma_memory.square() + var_b)
         by_cell = torch.stack([var_x, var_s / var_x]).index_select(1, self.group)
         var_x, share = by_cell.unbind()  # share: of the error in x, how much is sensory
-        error = x.index_select(0, self.group) - self.theta
+        error = x.index_select(0, self.group) - theta
         log_weight = (
             log_weight.index_select(0, self.group)
             - (error.square() / var_x + (2 * math.pi * var_x).log()) / 2
         )
         mean, var_r = estimate.index_select(0, self.group), observer.sigma_motor.square()
-        mean_m, var_m = self.theta + share * error, var_x * share * (1 - share)
+        mean_m, var_m = theta + share * error, var_x * share * (1 - share)
         if self.design.remembered:
             mean, var_r = mean - var_b / var_x * error, var_r + var_b * (1 - var_b / var_x)
             slope = share * var_b / var_r
@@ -129,13 +159,28 @@ class Reports:
             log_weight = log_weight + log_phi(mean_m * var_m.rsqrt())
         var_r = var_r.expand(len(mean), 1)
         log_p: Tensor = _Mixture.apply(log_weight, mean, var_r, self.cell, self.report)
+        if habits is not None:
+            guessed = habits.guess * self._guessed_choice(theta, var_s) / (2 * GUESS_REACH)
+            log_meant = (-habits.guess).log1p()
+            log_guessed = guessed.log()[self.cell].where(self.guessable, -torch.inf)
+            log_p = torch.logaddexp(log_meant + log_p, log_guessed)
         if not consistent_only:
             return log_p
         same_side = log_phi(estimate / observer.sigma_motor).index_select(0, self.group)
         kept = (log_weight + same_side).logsumexp(-1)
+        if habits is not None:
+            room = (GUESS_REACH - self.shift[self.group, 0]).clamp_min(1e-9)
+            kept = torch.logaddexp(log_meant + kept, (guessed * room).log())
         if self.design.given:
             return log_p - kept[self.cell]
         return log_p - torch.logaddexp(kept[self.cell], kept[self.mirror])
+
+    def _guessed_choice(self, theta: Tensor, var_s: Tensor) -> Tensor:
+        """The probability of each cell's choice on a trial whose report is a guess."""
+        if self.design.given:
+            return theta.new_ones(len(theta))
+        seen = torch.special.ndtr(theta * var_s.rsqrt().index_select(0, self.group))[:, 0]
+        return BLIND / 2 + (1 - BLIND) * seen
 
     def _estimate(self, observer: Observer, x: Tensor, var_s: Tensor) -> Tensor:
         rule = conditioned.rule_of(observer.rule, self.design.given)
@@ -153,6 +198,9 @@ class Reports:
         drift, reach = math.hypot(float(observer.sigma_memory), boundary), observer.prior.reach
         sd = np.hypot(observer.sigma_sensory[self.level, None].numpy(), drift)
         lowest, highest, furthest_report = self._extent
+        if observer.habits is not None:
+            lean, turn = (abs(float(bias)) for bias in observer.habits[:2])
+            lowest, highest, furthest_report = lowest - lean, highest + lean, furthest_report + turn
         low = np.minimum(lowest, 0) - REACH * sd if self.design.given else 0 * sd - REACH * drift
         high = max(highest, min(furthest_report, reach), 0) + REACH * sd
         middle = np.minimum(-low, high)

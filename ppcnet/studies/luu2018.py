@@ -7,6 +7,7 @@ import ppcnet
 from ppcnet.analysis.figures.charts import chart, densities
 from ppcnet.analysis.figures.estimate_fits import inconsistent_shares
 from ppcnet.analysis.fitting.family import Fit
+from ppcnet.analysis.fitting.results import Fits
 from ppcnet.studies.running import Study
 
 STIMULI = list(range(-21, 22, 3))
@@ -14,27 +15,28 @@ EDGES = np.arange(-40, 41, 2)
 
 
 def run(study: Study) -> None:
-    fits = study.fit("self-consistent", "luu2018", study.size(["fit.starts=1"], []))
-    lead = fits.comparison["log_likelihood"]
-    finding = (
-        "On average the self-consistent observer leads the independent one by "
-        f"{lead['independent']:.0f} in log "
-        f"likelihood, and the one without memory noise by {lead['no-memory']:.0f}. Motor noise is "
-        "fitted here; "
-        "the authors measured it."
-    )
-    study.add(
-        "fits",
-        "Figs. 1 and 3 to 7: data and fits",
-        finding,
-        fits.readable_comparison,
-        **fits.plates,
-    )
+    options = study.size(["fit.starts=1"], [])
+    fits = study.fit("self-consistent", "luu2018", [*options, "fit.as_published=true"])
+    title = "Figs. 1 and 3 to 7: data and fits"
+    study.add("fits", title, leads(fits), fits.readable_comparison, **fits.plates)
+    if not study.quick:
+        default = study.fit("self-consistent", "luu2018")
+        title = "The same with guesses and biases, as fit has them by default"
+        study.add("default", title, leads(default), default.readable_comparison)
     own = [fit for fit in fits.fits if fit.model == "self-consistent"]
     parameters(study, own)
     given_against_chosen(study, own[-1])
     inconsistency(study, own)
     simulations(study)
+
+
+def leads(fits: Fits) -> str:
+    lead = fits.comparison["log_likelihood"]
+    return (
+        f"On average the self-consistent observer leads the independent one by "
+        f"{lead['independent']:.0f} in log likelihood, and the one without memory noise by "
+        f"{lead['no-memory']:.0f}. Motor noise is as the authors measured it."
+    )
 
 
 def parameters(study: Study, fits: list[Fit]) -> None:
@@ -117,7 +119,8 @@ def inconsistency(study: Study, fits: list[Fit]) -> None:
     ).T.rename_axis("subject")
     table["memory noise (°)"] = [fit.values["sigma_memory"] for fit in fits]
     table = table[[fit.subject.name != "combined" for fit in fits]]
-    r = table.corr()["memory noise (°)"]
+    people = [fit.subject.name for fit in fits if not fit.subject.pooled]
+    r = table.groupby(people).mean().corr()["memory noise (°)"]
     finding = (
         f"Across subjects, memory noise correlates {r['unconditioned']:.2f} with the "
         "inconsistency expected "

@@ -44,6 +44,11 @@ HUMANS: dict[str, tuple[str, str, str, list[str]]] = {
     ),
 }
 """For each comparison: its title, config, data set and options."""
+VERSIONS: tuple[tuple[str, str, list[str]], ...] = (
+    ("", "as published", ["fit.as_published=true"]),
+    ("_default", "with every rule free to be biased", []),
+)
+"""The two ways in which each is fitted: the suffix of its table, its title and its options."""
 
 
 def run(study: Study) -> None:
@@ -59,12 +64,14 @@ def run(study: Study) -> None:
                 None,
             )
             continue
-        fits = study.fit(config, table, options)
-        leads = fits.readable_comparison["log marginal likelihood"].iloc[1:]
-        finding = "In log marginal likelihood the optimal rule leads " + " and ".join(
-            f"{rule} by {lead}" for rule, lead in leads.items()
-        )
-        study.add(name, title, finding + ".", fits.readable_comparison, **fits.plates)
+        for suffix, models, changes in VERSIONS[: study.size(1, 2)]:
+            fits = study.fit(config, table, [*options, *changes])
+            leads = fits.readable_comparison["log marginal likelihood"].iloc[1:]
+            finding = "In log marginal likelihood the optimal rule leads " + " and ".join(
+                f"{rule} by {lead}" for rule, lead in leads.items()
+            )
+            shown = fits.readable_comparison
+            study.add(name + suffix, f"{title}, {models}", finding + ".", shown, **fits.plates)
 
 
 def trials_of(data: str) -> str | Path:

@@ -81,7 +81,7 @@ def compare_teachers(study: Study) -> None:
 
 
 def stand_in_for_a_person(study: Study, subject: str) -> None:
-    selection = {"fit.where.subject": subject, "fit.where.experiment": 1}
+    selection = {"fit.where.subject": subject, "fit.where.experiment": 1, "fit.as_published": True}
     (fit,) = study.fit("self-consistent", "luu2018", selection, ["self-consistent"]).fits
     person = fit.subject.used
     level_of = {

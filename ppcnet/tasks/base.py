@@ -16,6 +16,7 @@ from ppcnet.spec import Spec
 
 T = TypeVar("T")
 Targets = Literal["observer", "labels"]
+Use = Literal["train", "evaluate", "simulate", "simulate --stimuli", "predict", "fit", "recover"]
 Columns = dict[str, Tensor]
 
 TASKS: dict[str, type["Task"]] = {}
@@ -78,6 +79,10 @@ class Task(Spec):
     @abstractmethod
     def simulate(self, responder: str | Network, n: int, rng: Generator) -> Columns:
         """A table of fresh trials, with the responses of a named observer or of a network."""
+
+    def unused_by(self, use: Use) -> list[str]:
+        """The dotted keys that make no difference to a command, with this kind of task."""
+        return []
 
     def require_sound(self) -> None:
         """Raise ``InputError`` if the observer plainly does not belong to the generative model."""

@@ -19,7 +19,7 @@ from ppcnet.observers import choices
 from ppcnet.observers.rules import Rule
 from ppcnet.seeds import stream
 from ppcnet.spec import Several, unknown
-from ppcnet.tasks.base import Columns, Targets
+from ppcnet.tasks.base import Columns, Targets, Use
 from ppcnet.tasks.display import DisplayTask, Trials
 
 TUNING_TRIALS = 100_000
@@ -63,6 +63,14 @@ class DecisionTask(DisplayTask):
         for name in self.observer_names:
             self.rule(name)
         return self
+
+    def unused_by(self, use: Use) -> list[str]:
+        unused = [*super().unused_by(use), "fit.keep_inconsistent"]
+        if use in ("fit", "evaluate"):
+            unused.append("task.lapse")
+        if use.startswith("simulate"):
+            unused.append("task.observers")
+        return unused
 
     def log_prior(self, mask: Tensor) -> Tensor:
         """Prior log odds ``(trials,)``, or log probabilities of locations ``(trials, items)``."""

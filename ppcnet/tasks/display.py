@@ -17,7 +17,7 @@ from ppcnet.noise import MeasurementNoise
 from ppcnet.populations import AnyPopulation, CirclePopulation
 from ppcnet.spaces import Space
 from ppcnet.spec import Levels
-from ppcnet.tasks.base import Columns, Task
+from ppcnet.tasks.base import Columns, Task, Use
 
 
 @dataclass(frozen=True)
@@ -134,6 +134,13 @@ class DisplayTask(Task):
 
     def check(self) -> None:
         """Raise ``InputError`` if the settings do not go together."""
+
+    def unused_by(self, use: Use) -> list[str]:
+        neurons = ["task.gains", "task.population"]
+        if use == "fit":
+            return [*neurons, "task.noise", "task.shared_reliability"]
+        from_the_table = ["task.set_sizes"] if use == "simulate --stimuli" else []
+        return ["network.choice_feedback", *from_the_table, *(neurons if self.noise else [])]
 
     def draw_mask(self, n: int, rng: Generator) -> Tensor:
         set_size = torch.from_numpy(rng.choice(self.set_sizes, n))

@@ -21,7 +21,7 @@ from ppcnet.observers.reports import LEAST_MEMORY_NOISE, LEAST_MOTOR_NOISE, Obse
 from ppcnet.populations import LinePopulation
 from ppcnet.spaces import LINE
 from ppcnet.spec import Degrees, Levels, Several, Spread, SpreadOrZero, unknown
-from ppcnet.tasks.base import Columns, Targets, Task
+from ppcnet.tasks.base import Columns, Targets, Task, Use
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,18 @@ class SelfConsistent(Task):
     @property
     def counts_per_trial(self) -> int:
         return 2 * self.population.neurons + self.bins
+
+    def unused_by(self, use: Use) -> list[str]:
+        neurons, subject = ["population", "bins"], ["sigma_motor", "lapse", "observer_input"]
+        fitted = ["sigma_sensory", "sigma_memory", "alpha", "beta"]
+        own = {
+            "evaluate": subject,
+            "simulate": ["bins"] if self.observer_input == "spikes" else neurons,
+            "predict": [*neurons, "stimuli", "observer_input"],
+            "fit": [*neurons, *subject, *fitted, "stimuli"],
+        }
+        of_rules = ["precision", "free_criterion", "decision_noise", "error"]
+        return [*(f"task.{key}" for key in own.get(use, ())), *(f"fit.{key}" for key in of_rules)]
 
     def gain(self, sigma: Tensor) -> Tensor:
         """The gain at which the mean precision is ``1/σ²``."""

@@ -125,7 +125,7 @@ class TargetTask(DecisionTask):
                 raise InputError("categorize needs targets on both sides of 0°")
 
     def log_prior(self, mask: Tensor) -> Tensor:
-        return self._log_location_prior(mask) if self.asks_location else super().log_prior(mask)
+        return self.log_location_prior(mask) if self.asks_location else super().log_prior(mask)
 
     def stimuli(self, label: Tensor, mask: Tensor, rng: Generator) -> Tensor:
         second = label[:, None] == 1
@@ -155,9 +155,9 @@ class TargetTask(DecisionTask):
             return pooling.all_targets(d, evidence.mask)
         if self.targets > 1:
             return pooling.several_targets(d, evidence.mask, self.targets)
-        return pooling.one_target(d, self._log_location_prior(evidence.mask))
+        return pooling.one_target(d, self.log_location_prior(evidence.mask))
 
-    def _log_location_prior(self, mask: Tensor) -> Tensor:
+    def log_location_prior(self, mask: Tensor) -> Tensor:
         weights = mask.double()
         if self.location_prior:
             weights = weights * weights.new_tensor(self.location_prior[: mask.shape[1]])
@@ -167,7 +167,7 @@ class TargetTask(DecisionTask):
         if self.targets == "all":
             return mask
         if self.targets == 1:
-            places = choices.draw(self._log_location_prior(mask).exp(), rng)[:, None]
+            places = choices.draw(self.log_location_prior(mask).exp(), rng)[:, None]
         else:
             lots = torch.from_numpy(rng.random(mask.shape)) + mask
             places = lots.topk(self.targets).indices

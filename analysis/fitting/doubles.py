@@ -1,0 +1,91 @@
+"""The same trials in two tables, however each was saved, sorted or cut."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+from pandas.util import hash_array
+
+from ppcnet.analysis.data.cells import Cells
+from ppcnet.analysis.fitting.family import FEWEST_TRIALS
+from ppcnet.errors import InputError
+
+RUN = 20
+"""Where displays repeat, a trial is known by the run of so many displays that it begins."""
+ENOUGH = 60
+"""Someone shown the same displays again would not answer so many of them in the same way."""
+DECIMALS = 3
+
+
+class _Block:
+    """One subject's trials in one table, as a hash of each display and of each answer."""
+
+    def __init__(
+        self, cells: Cells, name: str, trials: pd.DataFrame, answers: Sequence[str]
+    ) -> None:
+        self.cells, self.name = cells, name
+        shown = trials.filter(regex=r"^(stimulus|first|second)(_\d+)?$")
+        self.displays, self.answers = _row_hashes(shown), _row_hashes(trials[list(answers)])
+
+    @cached_property
+    def known_trials(self) -> list[pd.Series]:
+        """The answers, by their display alone and by the run of displays, where that is unique."""
+        keys = [self.displays]
+        if len(self.displays) >= RUN:
+            order = np.random.default_rng(0).integers(2**63, size=RUN, dtype=np.uint64)
+            keys.append(sliding_window_view(self.displays, RUN) @ order)
+        indexed = (pd.Series(self.answers[: len(key)], key) for key in keys)
+        return [answers[~answers.index.duplicated(keep=False)] for answers in indexed]
+
+    def overlaps(self, other: "_Block") -> bool:
+        for own, theirs in zip(self.known_trials, other.known_trials, strict=False):
+            shared = own.index.intersection(theirs.index)
+            if len(shared) >= ENOUGH and (own[shared] == theirs[shared]).all():
+                return True
+        return False
+
+
+def require_no_doubles(
+    tables: list[Cells], parsed: list[pd.DataFrame], answers: Sequence[str]
+) -> None:
+    if len(tables) < 2:
+        return
+    blocks = [
+        _Block(cells, str(name), rows, answers)
+        for cells, trials in zip(tables, parsed, strict=True)
+        for name, rows in trials.groupby("subject", sort=False)
+        if len(rows) >= FEWEST_TRIALS
+    ]
+    for first, second in _doubles(blocks):
+        raise InputError(
+            f"{first.cells.source} (subject {first.name}) and {second.cells.source} (subject "
+            f"{second.name}) hold the same trials, so these are given twice; leave one out"
+        )
+
+
+def _doubles(blocks: list[_Block]) -> Iterator[tuple[_Block, _Block]]:
+    by_content: dict[bytes, _Block] = {}
+    by_name: dict[str | None, list[_Block]] = {}
+    for block in blocks:
+        twin = by_content.setdefault(block.displays.tobytes() + block.answers.tobytes(), block)
+        if twin.cells is not block.cells and (
+            twin.name == block.name or len(block.answers) >= ENOUGH
+        ):
+            yield twin, block
+        by_name.setdefault(block.name, []).append(block)
+    # A name that was taken from a file says nothing of whose trials they are.
+    unnamed = [block for block in blocks if block.cells.by_default]
+    pairs = [pair for own in by_name.values() for pair in combinations(own, 2)]
+    pairs += [(other, block) for block in unnamed for other in blocks if other is not block]
+    yield from ((first, second) for first, second in pairs if first.overlaps(second))
+
+
+def _row_hashes(table: pd.DataFrame) -> np.ndarray:
+    """A sum over the filled cells, so that the empty columns of a wider table change nothing."""
+    values = table.to_numpy(float).round(DECIMALS) + 0.0
+    cells = hash_array(values.ravel()).reshape(values.shape)
+    cells = hash_array((cells + hash_array(table.columns.to_numpy(object))).ravel())
+    return np.asarray(cells.reshape(values.shape).sum(1, where=~np.isnan(values)))

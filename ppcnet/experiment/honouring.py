@@ -1,0 +1,61 @@
+"""A command refuses a setting that it would otherwise ignore.
+
+A config file describes a whole experiment, and each command reads its own part. An override is
+meant for the command that it is given to, so that command must use it.
+"""
+
+from ppcnet.errors import InputError
+from ppcnet.experiment.reading import Overrides, Source, parse_overrides, read_config
+from ppcnet.experiment.schema import Experiment, Fitting, flatten
+from ppcnet.tasks.base import Use
+
+OF_TABLES = ("columns", "ignore", "where", "exclude", "sheets", "check_design")
+"""The keys under ``fit`` that say how to read a table of displays."""
+NOT_OF_TABLES = tuple(f"fit.{key}" for key in Fitting.model_fields if key not in OF_TABLES)
+UNUSED: dict[Use, tuple[str, ...]] = {
+    "train": ("fit", "fixed"),
+    "evaluate": ("fit", "fixed"),
+    "simulate": ("network", "train", "evaluate", "fit", "fixed"),
+    "simulate --stimuli": ("network", "train", "evaluate", "fixed", *NOT_OF_TABLES),
+    "predict": ("seed", "network", "train", "evaluate", "fit", "fixed"),
+    "fit": ("network", "train", "evaluate"),
+    "recover": ("network", "train", "evaluate"),
+}
+
+
+def read_for(use: Use, source: Source, overrides: Overrides, spikes: bool = False) -> Experiment:
+    """As ``read_config``, for one command.
+
+    Args:
+        spikes: A network responds, so the neurons matter whatever the task says.
+    """
+    changes = parse_overrides(overrides)
+    experiment = read_config(source, changes)
+    unused = [*UNUSED[use], *experiment.task.unused_by(use)]
+    for key, value in flatten(changes):
+        is_usual = key.startswith("fit.") and _has_its_default(experiment.fit, key.split(".")[1])
+        needed = key == "task.population.kind" or (spikes and key.startswith("task.population"))
+        if value is None or is_usual or needed or _part_of_a_new_population(key, changes):
+            continue
+        if any(f"{key}.".startswith(f"{part}.") for part in unused):
+            raise InputError(f"{use} does not use {key}{_advice(use, key)}")
+    if use == "train" and max(experiment.train.snapshots or [0]) > experiment.train.steps:
+        raise InputError(f"train.snapshots has a step past the last, {experiment.train.steps}")
+    return experiment
+
+
+def _has_its_default(fit: Fitting, key: str) -> bool:
+    return bool(getattr(fit, key) == getattr(Fitting(), key))
+
+
+def _part_of_a_new_population(key: str, changes: dict[str, object]) -> bool:
+    """Its kind sets the space, and the other keys come with that."""
+    return key.startswith("task.population.") and "task.population.kind" in dict(flatten(changes))
+
+
+def _advice(use: Use, key: str) -> str:
+    if use == "fit" and key.startswith("task."):
+        return "; noise, lapses and priors are fitted, unless fixed.NAME holds them"
+    if key.startswith("fixed."):
+        return "; fixed is for fitting, and a simulated subject's values are under task"
+    return " here; leave it out"
