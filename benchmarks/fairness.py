@@ -29,8 +29,7 @@ def design(config: str, habit: str) -> dict[str, object]:
 
 def leads(config: str, habit: str, options: argparse.Namespace) -> pd.DataFrame:
     """The mean lead of each true rule over each rival."""
-    sigmas = [3, 8] if options.levels == 2 else [5]
-    noise = {"sigmas": sigmas, "tau": 0.01 if options.precision == "variable" else 0}
+    noise = {"sigmas": options.sigmas, "tau": 0.01 if options.precision == "variable" else 0}
     task = ppcnet.read_config(config, design(config, habit) | {"task.noise": noise}).task
     people = {f"{rule} {i}": rule for rule in task.observer_names for i in range(options.subjects)}
     data = pd.concat(
@@ -53,8 +52,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("configs", nargs="*", default=DECISION_TASKS)
     parser.add_argument("--subjects", type=int, default=3)
-    parser.add_argument("--trials", type=int, default=600)
-    parser.add_argument("--levels", type=int, choices=[1, 2], default=1)
+    parser.add_argument("--trials", type=int, default=900)
+    parser.add_argument("--sigmas", default="5", help="Noise in degrees, such as 5 or 3,8.")
     parser.add_argument("--precision", choices=["equal", "variable"], default="equal")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int)

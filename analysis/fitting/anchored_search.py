@@ -1,6 +1,7 @@
 """Climbing a simulated likelihood: a trust region about a moving anchor."""
 
 import math
+from collections import Counter
 from operator import itemgetter
 
 import numpy as np
@@ -57,6 +58,7 @@ class AnchoredSearch:
         if others:
             best = max(close.values(), key=lambda end: self._anchor(end, draws // 2))
         position, _, converged = self._stage(best, draws, *FINE[1:])
+        self._anchor(position, draws)  # a step that failed may have moved it
         values, share = self.surface.values(position), error / math.sqrt(len(self.parts))
         se = math.hypot(*(part.settle(local(values, names), share) for part, names in self.parts))
         return self._climb(position, self.only_lapse)._replace(converged=converged), se
@@ -95,25 +97,19 @@ class AnchoredSearch:
     ) -> Peak:
         height, scale = self._anchor(position, draws), 1.0
         moving = np.ones(len(position), bool) if held is None else ~held
-        free = {p.name: 0.0 for p, moves in zip(self.surface.free, moving, strict=True) if moves}
         for _ in range(steps):
             for end in known or ():
-                if end.log_likelihood >= height and np.allclose(
-                    position, end.position, 0, SAME_PEAK
-                ):
+                near = np.allclose(
+                    position[~self.criteria], end.position[~self.criteria], 0, SAME_PEAK
+                )
+                if near and end.log_likelihood >= height:
                     return end
-            for part, names in self.parts:
-                part.linearize(local(free, names))
-            # A criterion on log odds grows with precision, so a large one needs large steps.
-            reach = np.where(moving, self.reach * np.maximum(1, self.criteria * abs(position)), 0)
+            reach = self._linearize(moving)
             proposals = [self._climb(position, scale * reach / 3**k) for k in range(3)]
-            if proposals[0].log_likelihood - height < enough:
-                return Peak(proposals[0].position, height, True)
-            for k, proposal in enumerate(proposals):
+            last = proposals[0].log_likelihood - height < enough
+            for k, proposal in enumerate(proposals[: 1 if last else None]):
                 promised = proposal.log_likelihood - height
-                moved, reached = proposal.position, self._anchor(proposal.position, draws)
-                if reached - height < promised / 2:
-                    moved, reached = self._corrected(moved, reached, reach, draws)
+                moved, reached = self._move(proposal.position, draws)
                 if reached > height:
                     gain = reached - height
                     scale = min(scale / 3**k * (1.5 if gain > promised / 2 else 0.6), 2)
@@ -121,24 +117,29 @@ class AnchoredSearch:
                     break
             else:  # what is left to gain is lost in the noise of this many draws
                 return Peak(position, height, True)
-            if gain < enough / 2:
+            if last or gain < enough / 2:
                 return Peak(position, height, True)
         return Peak(position, height, False)
 
-    def _corrected(
-        self, position: Array, height: float, reach: Array, draws: int
-    ) -> tuple[Array, float]:
-        """The same noise with better criteria, which takes no new simulation.
+    def _linearize(self, moving: NDArray[np.bool_]) -> Array:
+        """Measure the slopes at the anchor. Gives how far each parameter may go from it."""
+        reach = {
+            p.name: r for p, r, m in zip(self.surface.free, self.reach, moving, strict=True) if m
+        }
+        # A criterion that parts of different noise share cannot follow them all.
+        uses = Counter(joint for _, names in self.parts for joint in names.values())
+        for part, names in self.parts:
+            own = local(reach, names)
+            carried = [name for name in part.criteria if name in own and uses[names[name]] == 1]
+            reach |= {names[name]: step for name, step in part.linearize(own, carried).items()}
+        return np.array([reach.get(p.name, 0.0) for p in self.surface.free])
 
-        The best criterion bends with the noise, so a straight step falls off that ridge.
-        """
-        reach = np.where(self.criteria, reach, self.only_lapse)
-        if not reach[self.criteria].any():
-            return position, height
-        moved = self._climb(position, reach).position
-        if (reached := self._anchor(moved, draws)) > height:
-            return moved, reached
-        return position, self._anchor(position, draws)
+    def _move(self, proposal: Array, draws: int) -> tuple[Array, float]:
+        values = self.surface.values(proposal)
+        for part, names in self.parts:
+            moved = part.move(local(values, names), draws)
+            values |= {names[name]: value for name, value in moved.items()}
+        return self.surface.position(values), self.surface.likelihood.total(values)
 
     def _anchor(self, position: Array, draws: int) -> float:
         values = self.surface.values(position)
@@ -149,4 +150,5 @@ class AnchoredSearch:
     def _climb(self, position: Array, reach: Array) -> Peak:
         low, high = self.surface.bounds.T
         box = np.stack([np.maximum(low, position - reach), np.minimum(high, position + reach)], -1)
-        return self.surface.climb(position, box)
+        steps = np.where(self.criteria & (reach > 0), reach / 0.6, 1)
+        return self.surface.climb(position, box, steps=steps)

@@ -31,3 +31,32 @@ def criterion_weights(sizes: Collection[int], adapting_to: Collection[int]) -> d
         knots = np.unique(knots[abs(knots[:, None] - wanted).argmin(0)])
     weights = {f"criterion_{knot}": np.interp(list(sizes), knots, knots == knot) for knot in knots}
     return {name: share for name, share in weights.items() if share.any()}
+
+
+class Spread:
+    """The distribution of a decision variable, from weighted draws.
+
+    Attributes:
+        trials: How many trials the draws stand for.
+    """
+
+    def __init__(self, draws: Array, weights: Array) -> None:
+        order = draws.argsort()
+        self.trials = float(weights.sum())
+        self._draws = draws[order]
+        self._shares = (weights[order].cumsum() - weights[order] / 2) / self.trials
+
+    def share_below(self, criterion: float) -> float:
+        return float(np.interp(criterion, self._draws, self._shares))
+
+    def quantile(self, share: float) -> float:
+        return float(np.interp(share, self._shares, self._draws))
+
+    def carry(self, criterion: float, to: "Spread") -> float:
+        """The criterion that says yes as often under another distribution."""
+        return to.quantile(self.share_below(criterion))
+
+    def step(self, criterion: float, share: float) -> float:
+        """How far a criterion moves to pass over some share of the draws."""
+        here = self.share_below(criterion)
+        return (self.quantile(here + share) - self.quantile(here - share)) / 2

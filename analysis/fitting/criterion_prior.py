@@ -6,6 +6,7 @@ as any other. That spans the variable's range, and favours no rule for the scale
 
 import numpy as np
 
+from ppcnet.analysis.fitting.criteria import Spread
 from ppcnet.analysis.fitting.parameters import Values, local
 from ppcnet.analysis.fitting.rule_likelihood import RuleLikelihood
 from ppcnet.analysis.fitting.search import Surface
@@ -31,14 +32,14 @@ def criterion_factors(surface: Surface, values: Values) -> Values:
             for own in part.criteria
             if joint[own] == name
         ]
-        variable, weight = map(np.concatenate, zip(*samples, strict=True))
-        rates = _rates(np.average(variable < values[name], weights=weight), weight.sum())
+        spread = Spread(*map(np.concatenate, zip(*samples, strict=True)))
+        rates = _rates(spread.share_below(values[name]), spread.trials)
         log_likelihoods = [
             sum(
                 part.simulated_total(simulation, local(values | {name: criterion}, joint))
                 for part, joint, simulation in parts
             )
-            for criterion in np.quantile(variable, rates, weights=weight, method="inverted_cdf")
+            for criterion in map(spread.quantile, rates)
         ]
         heights = np.exp(np.subtract(log_likelihoods, max(log_likelihoods)))
         factors[name] = float(np.log(np.trapezoid(heights, rates)))

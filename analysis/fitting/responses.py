@@ -113,14 +113,16 @@ class Simulation(NamedTuple):
     def sample(self, by_set_size: Array) -> tuple[Array, Array]:
         """Draws of the variable, with weights by which each trial counts as its set size does.
 
-        Where the answer is a location, only the two largest of a display can sway it.
+        Where the answer is a location there is no rate of yes to keep. The draws then lie evenly
+        over the range of a display's largest variable.
         """
         variables, weights = [], []
         for (group, rows, chunks), weight in zip(self.parts, by_set_size, strict=True):
             if weight:
                 variable = torch.cat([chunk[:, :SAMPLED] for chunk in chunks])
                 if variable.ndim > 2:
-                    variable = variable.topk(min(2, group.items)).values.flatten(1)
+                    low, high = np.quantile(variable.amax(-1).numpy(), [0.005, 0.995]).tolist()
+                    variable = torch.linspace(low, high, len(rows) * SAMPLED).view(SAMPLED, -1).T
                 trials_a_row = (group.display.bincount() / rows.bincount())[rows, None]
                 variables.append(variable.flatten())
                 weights.append((weight * trials_a_row / variable.shape[1]).expand_as(variable))
@@ -239,7 +241,8 @@ def _even(draws: int) -> Tensor:
 
 def _margin(variable: Tensor, criterion: float | None) -> Tensor:
     if criterion is not None:
-        return (variable - criterion).abs()
+        distance = (variable - criterion).abs()
+        return distance.amin(-1) if variable.ndim > 2 else distance
     gaps = variable.amax(-1, keepdim=True) - variable
     return gaps.where(gaps > 0, 1e9).amin(-1)
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from ppcnet.analysis.data import displays
-from ppcnet.analysis.fitting.criteria import criterion_weights
+from ppcnet.analysis.fitting.criteria import Spread, criterion_weights
 from ppcnet.analysis.fitting.parameters import Likelihood, Parameter, Values
 from ppcnet.analysis.fitting.responses import Decision, Noise, Simulation, Simulator
 from ppcnet.analysis.metrics import Array
@@ -57,6 +57,8 @@ class RuleLikelihood(Likelihood):
         neutral: Whether the rule makes sense with its criterion at 0.
     """
 
+    fine_step = 1e-8  # a criterion can matter on a tiny scale, and the linear form is exact
+
     def __init__(self, task: DecisionTask, model: Model, trials: pd.DataFrame, seed: int) -> None:
         stimuli, mask = displays.stimuli_and_mask(task, trials)
         rule = task.rule(model.rule)
@@ -73,9 +75,11 @@ class RuleLikelihood(Likelihood):
         self.parameters = self._parameters(model)
         self._anchor: Values = {}
         self._simulation = Simulation([])
-        self._draws = 0
+        self._draws, self._simulated = 0, Noise((), 0, 0)
         self._log_odds = torch.zeros_like(self.guess)
         self._slopes: dict[Parameter, Tensor] = {}
+        self._carried: dict[str, Spread] = {}
+        self._drifts: dict[Parameter, Values] = {}
 
     def per_trial(self, values: Mapping[str, Tensor]) -> Iterator[Tensor]:
         log_odds = self._log_odds
@@ -97,37 +101,52 @@ class RuleLikelihood(Likelihood):
 
     def anchor(self, values: Values, draws: int) -> None:
         """Simulate at these values. The slopes stay as they were last measured."""
-        if (draws, self._noise(values)) != (
-            self._draws,
-            self._anchor and self._noise(self._anchor),
-        ):
-            self._simulation = self.simulation(values, draws)
-        self._anchor, self._draws = values, draws
+        self._simulate(values, draws)
+        self._anchor = values
         self._log_odds = self._probability(self._simulation, values).logit(0.2 / draws)
 
-    def linearize(self, names: Collection[str]) -> None:
-        """Measure the slopes along some parameters, with the same draws and a blurred criterion."""
+    def linearize(self, names: Collection[str], carried: Collection[str]) -> Values:
+        """Measure the slopes along some parameters, with the same draws and a blurred criterion.
+
+        Args:
+            carried: Criteria that move with the noise, so that the rule says yes as often. At a
+                fixed criterion that rate would swamp all else, and the peak lie on a bent ridge.
+
+        Returns:
+            For each criterion, a large step on the scale of the search.
+        """
         at = self._anchor
         margin = self._simulation.margin(self._decision(at), NEAR)
-        blur = min(max(margin, 0.01 * self.unit), self.unit)
+        blur = min(max(margin, 1e-6 * self.unit), self.unit)
+        spreads = {name: self._spread(name) for name in self.criteria if name in names}
+        self._carried = {name: spreads[name] for name in carried}
 
-        def log_odds(values: Values) -> Tensor:
-            noise, simulation = self._noise(values), self._simulation
-            if noise != self._noise(at):
-                simulation = self.simulator.run(noise, self._draws)
+        def log_odds(simulation: Simulation, values: Values) -> Tensor:
             return self._probability(simulation, values, blur).logit(0.2 / self._draws)
 
-        base, self._slopes = log_odds(at), {}
-        asked = [p for p in self.parameters if p.name in names and p.name != "lapse"]
-        if any(p.name in self.criteria for p in asked):  # one step serves them all
+        base, self._slopes, self._drifts = log_odds(self._simulation, at), {}, {}
+        if spreads:  # one step serves them all
             raised = at | {name: at[name] + STEP * blur for name in self.criteria}
-            by_criterion = (log_odds(raised) - base) / (STEP * blur / self.unit)
-        for p in asked:
-            if p.name in self.criteria:
+            by_criterion = (log_odds(self._simulation, raised) - base) / (STEP * blur / self.unit)
+        for p in self.parameters:
+            if p.name in spreads:
                 self._slopes[p] = by_criterion * self._by_trial(self.criteria[p.name])
-            else:
+            elif p.name in names and p.name != "lapse":
                 moved = at | {p.name: p.value(float(p.position(at[p.name])) + STEP)}
-                self._slopes[p] = (log_odds(moved) - base) / STEP
+                simulation = self._simulation
+                if self._noise(moved) != self._noise(at):
+                    simulation = self.simulation(moved, self._draws)
+                    moved = self._carry(moved, simulation)
+                    self._drifts[p] = {c: (moved[c] - at[c]) / self.unit / STEP for c in carried}
+                self._slopes[p] = (log_odds(simulation, moved) - base) / STEP
+        return {name: s.step(at[name], NEAR) / self.unit for name, s in spreads.items()}
+
+    def move(self, values: Values, draws: int) -> Values:
+        """Anchor where the slopes point. Gives the values with their criteria carried along."""
+        self._simulate(values, draws)
+        carried = self._carry(values, self._simulation)
+        self.anchor(carried, draws)
+        return carried
 
     def guess_at(self, sigma: float, shape: float, fixed: Values, draws: int) -> Values:
         """Anchor at one noise for all levels, saying yes as often as the subject does."""
@@ -135,11 +154,7 @@ class RuleLikelihood(Likelihood):
         usual["decision_noise"] = 0.2 * self.unit
         values = {p.name: usual.get(p.kind, 0.0) for p in self.parameters} | fixed
         self.anchor(values, draws)
-        matched = {
-            name: self._matching(weights)
-            for name, weights in self.criteria.items()
-            if name not in fixed
-        }
+        matched = {name: self._matching(name) for name in self.criteria if name not in fixed}
         if matched:
             self.anchor(values | matched, draws)
         return values | matched
@@ -170,6 +185,11 @@ class RuleLikelihood(Likelihood):
                 break
         self._anchor, self._log_odds = values, q.logit(1e-9)
         self._simulation, self._draws = Simulation([]), 0
+        # From here on the slopes are at fixed criteria, which is how the results are stated.
+        by_name = {p.name: slope for p, slope in self._slopes.items()}
+        for p, drifts in self._drifts.items():
+            self._slopes[p] = by_name[p.name] - sum(by_name[c] * d for c, d in drifts.items())
+        self._carried, self._drifts = {}, {}
         return se
 
     def probabilities(self, values: Values, draws: int = 128) -> Tensor:
@@ -198,12 +218,25 @@ class RuleLikelihood(Likelihood):
         }
         return [parameter for parameter, needed in optional.items() if needed]
 
-    def _matching(self, weights: Array) -> float:
-        """The criterion that says no as often as the subject does, at some set sizes."""
-        no = 1 - np.average(self.response[:, 0].numpy(), weights=self._by_trial(weights).numpy())
-        share = 0.5 if self.task.asks_location else min(max(no, 0.02), 0.98)
-        variable, weight = self._simulation.sample(weights)
-        return float(np.quantile(variable, share, weights=weight, method="inverted_cdf"))
+    def _simulate(self, values: Values, draws: int) -> None:
+        if (draws, self._noise(values)) != (self._draws, self._simulated):
+            self._simulation = self.simulation(values, draws)
+            self._draws, self._simulated = draws, self._noise(values)
+
+    def _spread(self, name: str, simulation: Simulation | None = None) -> Spread:
+        return Spread(*(simulation or self._simulation).sample(self.criteria[name]))
+
+    def _carry(self, values: Values, to: Simulation) -> Values:
+        return values | {
+            name: spread.carry(values[name], self._spread(name, to))
+            for name, spread in self._carried.items()
+        }
+
+    def _matching(self, name: str) -> float:
+        """The criterion that says no as often as the subject does."""
+        weights = self._by_trial(self.criteria[name]).numpy()
+        no = 1 - np.average(self.response[:, 0].numpy(), weights=weights)
+        return self._spread(name).quantile(0.5 if self.task.asks_location else no.clip(0.02, 0.98))
 
     def _by_trial(self, by_set_size: Array) -> Tensor:
         return torch.from_numpy(by_set_size)[self._size_of_trial]
