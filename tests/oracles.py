@@ -11,11 +11,17 @@ from scipy import optimize, special, stats
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(160)
 
 
-def poisson_likelihood(population, counts, gain):
+def phase(degrees, period):
+    return 2 * np.pi * degrees / period
+
+
+def poisson_likelihood(task, counts, gain):
+    population = task.population
+
     def likelihood(s):
         if population.kind == "circle":
-            preferred = np.arange(population.neurons) * 180 / population.neurons
-            cosine = np.cos(np.radians(2 * (s[..., None] - preferred)))
+            preferred = np.arange(population.neurons) * task.period / population.neurons
+            cosine = np.cos(phase(s[..., None] - preferred, task.period))
             log_tuning = population.concentration * (cosine - 1)
         else:
             preferred = np.linspace(-population.reach, population.reach, population.neurons)
@@ -25,34 +31,35 @@ def poisson_likelihood(population, counts, gain):
     return likelihood
 
 
-def measurement_likelihood(space, x, precision):
-    if space == "circle":
-        return lambda s: np.exp(precision * (np.cos(np.radians(2 * (s - x))) - 1))
+def measurement_likelihood(task, x, precision):
+    if task.population.kind == "circle":
+        return lambda s: np.exp(precision * (np.cos(phase(s - x, task.period)) - 1))
     return lambda s: np.exp(-precision * (s - x) ** 2 / 2)
 
 
-def support(distribution, side=0):
+def support(task, distribution, side=0):
     """Stimuli and their probabilities."""
     d = distribution if isinstance(distribution, dict) else distribution.model_dump()
     if d["kind"] in ("fixed", "discrete"):
         s = np.array(d.get("values", [d.get("value")]), dtype=float)
         p = np.ones(len(s))
     else:
+        half = task.period / 2
         low, high = (
-            (-8 * d["sd"], 8 * d["sd"]) if "sd" in d else (d.get("low", -90), d.get("high", 90))
+            (-8 * d["sd"], 8 * d["sd"]) if "sd" in d else (d.get("low", -half), d.get("high", half))
         )
         s = np.concatenate([edge * (NODES + 1) / 2 for edge in (low, high)])
         p = np.concatenate([abs(edge) * WEIGHTS for edge in (low, high)])
         if d["kind"] == "gaussian":
             p = p * stats.norm.pdf(s, d["mean"], d["sd"])
         if d["kind"] == "von-mises":
-            p = p * np.exp(d["kappa"] * np.cos(np.radians(2 * (s - d["mean"]))))
+            p = p * np.exp(d["kappa"] * np.cos(phase(s - d["mean"], task.period)))
     kept = s * side > 0 if side else np.ones(len(s), bool)
     return s[kept], p[kept] / p[kept].sum()
 
 
-def smeared(likelihood, offsets):
-    delta, p = support(offsets)
+def smeared(task, likelihood, offsets):
+    delta, p = support(task, offsets)
     return lambda s: likelihood(s[:, None] + delta) @ p
 
 
@@ -60,12 +67,12 @@ def search_model(task, items):
     """The probability of a display, as a function of its set of targets and their side."""
     if task.external_noise:
         noise = {"kind": "gaussian", "mean": 0, "sd": task.external_noise}
-        items = [smeared(item, noise) for item in items]
-    s, p = support(task.distractor)
+        items = [smeared(task, item, noise) for item in items]
+    s, p = support(task, task.distractor)
     at_distractor = np.array([item(s) for item in items])
 
     def probability(targets, side):
-        t, q = support(task.target, side)
+        t, q = support(task, task.target, side)
         rest = np.delete(at_distractor, targets, axis=0)
         distractors = rest.prod(0) @ p if task.homogeneous else (rest @ p).prod()
         return distractors * np.prod([items[i](t) @ q for i in targets])
@@ -74,10 +81,10 @@ def search_model(task, items):
 
 
 def change_model(task, firsts, seconds):
-    s, p = support(task.first)
+    s, p = support(task, task.first)
 
     def item(i, changed, side):
-        delta, q = support(task.change, side) if changed else (np.zeros(1), np.ones(1))
+        delta, q = support(task, task.change, side) if changed else (np.zeros(1), np.ones(1))
         return (p * firsts[i](s)) @ seconds[i](s[:, None] + delta) @ q
 
     return lambda targets, side: np.prod([item(i, i in targets, side) for i in range(len(firsts))])
@@ -86,12 +93,12 @@ def change_model(task, firsts, seconds):
 def sameness_log_odds(task, items):
     scatter = {"kind": "gaussian", "mean": 0, "sd": task.scatter}
     if task.population.kind == "circle":
-        j = np.radians(2 * task.scatter) ** -2
+        j = phase(task.scatter, task.period) ** -2
         kappa = optimize.brentq(lambda k: k * special.i1e(k) / special.i0e(k) - j, 0, j + 9)
         scatter = {"kind": "von-mises", "mean": 0, "kappa": kappa}
-    s, p = support(task.mean)
+    s, p = support(task, task.mean)
     same = np.prod([item(s) for item in items], 0) @ p
-    different = np.prod([smeared(item, scatter)(s) for item in items], 0) @ p
+    different = np.prod([smeared(task, item, scatter)(s) for item in items], 0) @ p
     return special.logit(task.prior) + np.log(same / different)
 
 

@@ -4,6 +4,8 @@ import bz2
 import csv
 import gzip
 import lzma
+import math
+import zlib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from io import StringIO
@@ -11,9 +13,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import pandas as pd
 import pyarrow
+from charset_normalizer import from_bytes
 from pyarrow import parquet
 
 from ppcnet import limits
@@ -28,7 +30,7 @@ Rows = list[tuple[int, list[str]]]
 HEADER_WITHIN = 100
 PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-"""Those that Excel writes. A few accents are too little to tell one code page from another."""
+"""Those that Excel writes, strictest first. A table of numbers has too few words to judge by."""
 
 
 def read_file(
@@ -59,10 +61,15 @@ def _text(path: Path, expected: Collection[str]) -> Cells:
     try:
         with PACKED.get(path.suffix.lower(), open)(path, "rb") as file:
             content = file.read(limits.TABLE_BYTES + 1)
-    except (gzip.BadGzipFile, EOFError, lzma.LZMAError) as error:
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        if getattr(error, "errno", None):  # the disk's fault, and not the file's
+            raise
         raise InputError(f"{path} cannot be unpacked: {error}") from None
     limits.require_table_bytes(path, len(content))
-    text = str(charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=9).best())
+    readings = from_bytes(
+        content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    text = str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=""))
     if luu2018.TITLE.search(text):
         return luu2018.parse(_held(_lines(text), path), str(path))
     try:

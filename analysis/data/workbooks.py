@@ -1,6 +1,7 @@
 """The values in the sheets of a workbook, never its formulas."""
 
 import re
+import warnings
 from pathlib import Path
 from zipfile import ZipFile, is_zipfile
 
@@ -18,9 +19,10 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
     try:
         if is_zipfile(path):
             _require_small(path)
-        sheets = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine"
-        )
+        with warnings.catch_warnings(action="ignore"):  # between pandas and its engine
+            sheets = pd.read_excel(
+                path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine"
+            )
     except InputError:
         raise
     except Exception as error:  # the zip and XML readers fail in many ways

@@ -64,13 +64,13 @@ def fit(
         jobs: How many processes to use. The default is one for each core.
         scheduler: The address of a Dask scheduler, to use in their place.
     """
-    changes = parse_overrides(overrides)
+    changes, workers = parse_overrides(overrides), Workers(jobs, scheduler, progress)
     fitting = Fitter(read_for("fit", config, changes), data, models)
     if "task.set_sizes" in changes:
         _require_set_sizes(fitting)
     with fresh_output(out, "fit", OUTPUTS, fitting.covers) as folder:
         try:
-            fits, failures = fitting.run(Workers(jobs, scheduler, progress), folder)
+            fits, failures = fitting.run(workers, folder)
         except (Interrupted, KeyboardInterrupt):
             if folder and (records := fitting.finished_subjects(folder)):
                 write_table(folder / "fits.csv", fits_table(records))

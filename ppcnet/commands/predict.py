@@ -1,11 +1,12 @@
 """Predictions of the Luu & Stocker observers, with no simulation."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ppcnet.analysis.predictions import Predictions
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
-from ppcnet.experiment.reading import Overrides, Source
+from ppcnet.experiment.reading import Overrides, Source, parse_overrides
 from ppcnet.observers.reports import Design
 from ppcnet.tasks import SelfConsistent
 
@@ -23,11 +24,16 @@ def predict(
     >>> table["p_cw"].round(2).tolist()[:2]
     [0.5, 0.95]
     """
-    task = read_for("predict", config, overrides).task
+    changes = parse_overrides(overrides)
+    task = read_for("predict", config, changes).task
     if not isinstance(task, SelfConsistent):
         raise InputError(f"predict is for the self-consistent task; simulate {task.kind} instead")
     if len(task.boundary_shifts) > 1:
         raise InputError("predict takes one of task.boundary_shifts at a time")
+    if changes.get("task.stimuli") is not None and set(task.stimuli or ()) != set(
+        np.ravel(stimuli)
+    ):
+        raise InputError("predict uses its stimuli argument, and task.stimuli differs from that")
     design = Design(task.category_given, task.sigma_boundary > 0)
     return Predictions(
         task.observer(observer), stimuli, design, task.boundary_shifts[0], task.lapse

@@ -37,6 +37,7 @@ def recover(
     stands for measurements of the same Fisher information.
     """
     experiment = read_for("recover", config, overrides)
+    workers = Workers(jobs, scheduler, progress)
     family, _ = family_of(experiment)
     if not isinstance(family, RuleFamily):
         raise InputError("recover takes a decision task, such as search")
@@ -53,7 +54,7 @@ def recover(
     ]
     fitting = Fitter(experiment, pd.concat(tables, ignore_index=True), names)
     with fresh_output(out, "recover", OUTPUTS, fitting.covers) as folder:
-        fits, failures = fitting.run(Workers(jobs, scheduler, progress), folder)
+        fits, failures = fitting.run(workers, folder)
         report_failures(failures, "no matrix was made")
         table = fits.table.assign(simulated=fits.table["subject"].map(made_by))
         recovery = Recovery(experiment, table)

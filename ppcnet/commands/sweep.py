@@ -54,11 +54,11 @@ def sweep(
     settings = {_name(point, varied): point for point in points}
     if len(settings) < len(points):
         raise InputError("a key of the sweep has the same value twice")
-    folder = Path(out)
+    folder, workers = Path(out), Workers(jobs, scheduler, progress)
     runs = {name: read_for("train", config, point) for name, point in settings.items()}
     with claimed(folder, "sweep"):
         _require_own(folder / "sweep.csv", set(runs))
-        outcome = train_all(runs, folder, Workers(jobs, scheduler, progress))
+        outcome = train_all(runs, folder, workers)
         table = pd.DataFrame(
             {"run": name}
             | {key: point[key] for key in varied}

@@ -114,6 +114,7 @@ def study(
     if name not in STUDIES:
         raise InputError(unknown("study", name, STUDIES))
     folder, form = Path(out), f"{name}{' --quick' * quick}"
+    running = Study(folder, quick, Workers(jobs, scheduler, progress))
     with claimed(folder, "study"):
         marker = folder / "study.txt"
         if not marker.exists():
@@ -121,7 +122,6 @@ def study(
             write_atomically(marker, form.encode())
         if (held := marker.read_text()) != form:
             raise InputError(f'{folder} holds the study "{held}"; choose another --out')
-        running = Study(folder, quick, Workers(jobs, scheduler, progress))
         try:
             import_module(f"ppcnet.studies.{name.replace('-', '_')}").run(running)
             running.write()

@@ -38,6 +38,11 @@ class Task(Spec):
         if "kind" in get_annotations(cls):
             TASKS[cls.model_fields["kind"].default] = cls
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A worker gets a user's class with its job, and never runs the file that defines it."""
+        super().__setstate__(state)
+        TASKS[self.kind] = type(self)
+
     @property
     @abstractmethod
     def observer_names(self) -> tuple[str, ...]:

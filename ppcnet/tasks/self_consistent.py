@@ -119,7 +119,7 @@ class SelfConsistent(Task):
         own = {
             "evaluate": subject,
             "simulate": ["bins"] if self.observer_input == "spikes" else neurons,
-            "predict": [*neurons, "stimuli", "observer_input"],
+            "predict": [*neurons, "observer_input"],
             "fit": [*neurons, *subject, *fitted, "stimuli"],
         }
         of_rules = ["precision", "free_criterion", "decision_noise", "error"]

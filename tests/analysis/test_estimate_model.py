@@ -150,16 +150,22 @@ def test_all_36_fits_match_the_reference(reference):
     expected = pd.read_csv(
         reference / "luu2018_fits.csv", dtype={"experiments": str, "subject": str}
     )
-    motor = {f"{row.subject}/{row.experiments}": row.sigma_motor for row in expected.itertuples()}
-    fits = ppcnet.fit("self-consistent", "luu2018", {"fixed.sigma_motor": motor}, progress=False)
+    fits = ppcnet.fit("self-consistent", "luu2018", ["fit.as_published=true"], progress=False)
     table = expected.merge(fits.table, on=["model", "experiments", "subject", "n_trials"])
     assert len(table) == 36
+    assert table["sigma_motor_x"].equals(table["sigma_motor_y"])
     assert table["converged"].all()
     assert (-table["log_likelihood"] <= table["nll_best"] + 0.1).all()
     heights = table.pivot(
         index=["experiments", "subject"], columns="model", values="log_likelihood"
     )
     assert (heights["self-consistent"] > heights["independent"]).all()
+    lead = (heights["self-consistent"] - heights["independent"]).groupby("subject").sum()
+    people = lead.drop("combined")
+    assert len(people) == fits.comparison["best_by_aic"].sum() == 9
+    assert fits.comparison.loc[
+        "independent", ["log_likelihood", "log_likelihood_se"]
+    ].tolist() == pytest.approx([people.mean(), people.sem()])
     family = EstimateFamily(fits.config.task, fits.config.fit)
     subjects = {(fit.subject.name, fit.subject.group): fit.subject for fit in fits.fits}
     for _, row in expected.iterrows():

@@ -36,6 +36,9 @@ def subject(*overrides, trials=900, name="A"):
     return table.assign(subject=name)
 
 
+PUBLISHED = "fit.as_published=true"
+
+
 def fit(data, *overrides, models="self-consistent", **options):
     return ppcnet.fit("self-consistent", data, overrides, models=models, progress=False, **options)
 
@@ -49,7 +52,7 @@ def fit(data, *overrides, models="self-consistent", **options):
     ],
 )
 def test_parameters_are_recovered(variant, more):
-    row = fit(subject(*variant, trials=12_000), "fit.starts=1").table.iloc[0]
+    row = fit(subject(*variant, trials=12_000), "fit.starts=1", PUBLISHED).table.iloc[0]
     assert row["converged"]
     assert row[list(TRUTH | more)].to_dict() == pytest.approx(TRUTH | more, rel=0.17)
 
@@ -63,7 +66,7 @@ def test_estimates_without_choices_count():
 
 def test_no_memory_noise_is_reachable_and_flagged():
     table = subject("task.sigma_memory=0", "seed=2")
-    free, none = fit(table, models=["self-consistent", "no-memory"]).table.itertuples()
+    free, none = fit(table, PUBLISHED, models=["self-consistent", "no-memory"]).table.itertuples()
     assert free.log_likelihood >= none.log_likelihood - 0.01
     assert (free.n_parameters, none.n_parameters) == (7, 6)
     assert free.aic == pytest.approx(14 - 2 * free.log_likelihood)
@@ -103,7 +106,7 @@ def test_stimuli_off_a_grid_give_the_peak_of_the_exact_search(monkeypatch):
 
 
 def test_bootstrap_intervals_are_as_wide_as_the_scatter_over_subjects():
-    fixed = ["fixed.alpha=15", "fixed.beta=12", "fixed.sigma_sensory=5", "fit.starts=1"]
+    fixed = ["fixed.alpha=15", "fixed.beta=12", "fixed.sigma_sensory=5", "fit.starts=1", PUBLISHED]
     tables = [subject(f"seed={seed}", "task.sigma_sensory=5", trials=300) for seed in range(20)]
     estimates = [fit(table, *fixed).table["sigma_motor"][0] for table in tables]
     row = fit(tables[0], *fixed, "fit.bootstrap=100").table.iloc[0]
@@ -115,7 +118,7 @@ def test_bootstrap_intervals_are_as_wide_as_the_scatter_over_subjects():
 @pytest.mark.parametrize("memory", [0, 5.35])
 def test_marginal_likelihood_matches_a_grid(memory):
     table = subject("task.sigma_sensory=5", f"task.sigma_memory={memory}", trials=300)
-    fits = fit(table, "fixed.alpha=15", "fixed.beta=12", "fixed.sigma_sensory=5")
+    fits = fit(table, "fixed.alpha=15", "fixed.beta=12", "fixed.sigma_sensory=5", PUBLISHED)
     (only,), experiment = fits.fits, fits.config
     job = Job(experiment, EstimateFamily(experiment.task, experiment.fit), only.subject, only.model)
     memories, motors = np.log(4) + np.arange(0.01, 1, 0.02), np.arange(1.45, 1.85, 0.02)
@@ -138,25 +141,32 @@ def test_marginal_likelihood_matches_a_grid(memory):
 def test_fixing_by_subject_and_the_combined_subject():
     data = [subject(name="S.1", trials=300), subject("seed=1", name="S2", trials=300)]
     table = fit(
-        data, "fixed.sigma_motor=4", "fixed.sigma_motor.S.1=2", "fixed.sigma_memory={S2: 0}"
+        data,
+        PUBLISHED,
+        "fixed.sigma_motor=4",
+        "fixed.sigma_motor.S.1=2",
+        "fixed.sigma_memory={S2: 0}",
     ).table
     assert table["subject"].tolist() == ["S.1", "S2", "combined"]
     assert table["sigma_motor"].tolist() == [2, 4, 4]
     assert table["n_parameters"].tolist() == [6, 5, 6]
     assert table["n_trials"][2] == table["n_trials"][:2].sum()
-    in_parallel = fit(data, "fixed.sigma_motor=4", jobs=2).table
+    in_parallel = fit(data, PUBLISHED, "fixed.sigma_motor=4", jobs=2).table
     assert in_parallel["log_likelihood"][2] == table["log_likelihood"][2]
 
 
 def test_sharing_across_experiments():
     wide = subject("task.alpha=30").assign(experiment=1)
     narrow = subject("seed=1", "task.category_given=true").assign(experiment=2)
-    joint = fit([wide, narrow], "fit.separate.alpha=experiment", "fixed.beta=12")
+    joint = fit([wide, narrow], "fit.separate.alpha=experiment", "fixed.beta=12", PUBLISHED)
     row = joint.table.iloc[0]
     assert (row["alpha[1]"], row["alpha[2]"]) == pytest.approx((30, 15), abs=3)
     assert row["n_parameters"] == 7
     assert len(joint.figures) == 5
-    assert fit([wide, narrow], "fit.groups=1,2").table["experiments"].tolist() == ["1", "2"]
+    assert fit([wide, narrow], "fit.groups=1,2", PUBLISHED).table["experiments"].tolist() == [
+        "1",
+        "2",
+    ]
 
 
 def test_trials_left_out_are_counted_and_a_stray_report_does_no_harm():
@@ -165,14 +175,14 @@ def test_trials_left_out_are_counted_and_a_stray_report_does_no_harm():
     table.loc[5:6, "estimate"] = np.nan
     table.loc[7, ["stimulus", "choice", "estimate"]] = 3, 1, 83
     table.loc[8, "estimate"] = -99
-    fits = fit(table)
+    fits = fit(table, "fit.keep_inconsistent=false")
     against = (table["choice"] * table["estimate"] < 0)[9:].sum()
-    assert sorted(fits.left_out.iloc[0]) == [2, 2, 5, against, 891 - against]
+    assert sorted(fits.left_out.iloc[0]) == [1, 2, 5, against, 892 - against]
     assert fits.table["prior_width"][0] == pytest.approx(21, abs=2)
     levels = reference_levels(fits.fits[0].subject.used)
     assert levels["chance"] < fits.table["log_likelihood"][0] < levels["data"]
-    kept = fit(table, "fit.keep_inconsistent=true").table.iloc[0]
-    assert (kept["n_trials"], kept["lapse"]) == pytest.approx((891, 0.05), abs=0.025)
+    kept = fit(table).table.iloc[0]
+    assert (kept["n_trials"], kept["lapse"]) == pytest.approx((892, 0.05), abs=0.025)
 
 
 @pytest.mark.parametrize(
@@ -189,6 +199,7 @@ def test_trials_left_out_are_counted_and_a_stray_report_does_no_harm():
             "absolute scale",
         ),
         (lambda t: t.assign(estimate=t["estimate"] / 57, stimulus=t["stimulus"] / 57), "radians"),
+        (lambda t: t.assign(estimate=t["estimate"] + 60), "absolute scale"),
         (lambda t: t.assign(noise=t["trial"]), "too many"),
         (lambda t: t.head(5), "a fit needs 10"),
         (lambda t: [t, t], "given twice"),

@@ -60,7 +60,8 @@ def plain_log_likelihood(task, fitted, draws):
             hit, guess = variable.argmax(1) == response, 1 / int(mask[t].sum())
         else:
             variable = variable + values.get("decision_noise", 0) * rng.standard_normal(draws)
-            hit, guess = (variable > values.get("criterion", 0)) == response, 0.5
+            criterion = values.get(f"criterion_{int(mask[t].sum())}", values.get("criterion"))
+            hit, guess = (variable > criterion) == response, 0.5
         total += np.log((1 - values["lapse"]) * hit.mean() + values["lapse"] * guess)
     return total
 
@@ -185,7 +186,7 @@ def test_deltas_words_and_selection():
         ("search", lambda t: t.assign(set_size=5), 'no column "stimulus_5"'),
         ("search", lambda t: t.assign(set_size=3), "stimulus_4 is .* none past set_size"),
         ("search", lambda t: t.assign(stimulus_2=""), "row 0: stimulus_2 is empty"),
-        ("search", lambda t: t.assign(**t.filter(like="stimulus") / 57), "RMS"),
+        ("search", lambda t: t.assign(**t.filter(like="stimulus") / 57), "mean spread"),
         ("search", lambda t: t.assign(**t.filter(like="stimulus") + 45), "hardly any display"),
         ("search-homogeneous", lambda t: t, "unequal distractors"),
         (
@@ -214,7 +215,10 @@ def test_auc_rises_with_external_noise_for_max_d_but_not_for_max_x():
 
 def test_shen_and_ma(human_data):
     fits = ppcnet.fit(
-        "categorization-homogeneous", "shen2016", ["fit.where.in_paper=1"], progress=False
+        "categorization-homogeneous",
+        "shen2016",
+        ["fit.where.in_paper=1", "fit.as_published=true"],
+        progress=False,
     )
     assert fits.comparison.loc["signed_max", "log_marginal_likelihood"] == pytest.approx(
         161, abs=10

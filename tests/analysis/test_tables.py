@@ -48,6 +48,10 @@ def read(tmp_path):
         CLEAN.replace(",", "\t"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace("5\n", "5°\n").encode("cp1252"),
+        CLEAN.replace("5\n", "5°\n"),
+        CLEAN.replace(",", "   "),
         CLEAN.upper().replace(",", " , "),
         CLEAN.replace("\n", "\n,,,,\n\n"),
         "Pilot study, March; subject A\n\n" + CLEAN,
@@ -90,7 +94,7 @@ def test_workbook_data_frame_and_renamed_columns(read, tmp_path):
         ("title\n\n" + CLEAN.replace("13.75", "x", 1), 'line 4: estimate is "-x"'),
         (CLEAN.replace("-13.75", "inf"), "line 2: estimate"),
         (CLEAN.replace("NA,-9", "NA,"), "line 3: stimulus is empty"),
-        (CLEAN.replace("noise", "contrast"), 'no column "noise" among subject, stimulus, contrast'),
+        (CLEAN.replace("choice", "key"), 'no column "choice" among subject, stimulus, noise, key'),
         (CLEAN.replace("noise", "Stimulus"), 'two columns are named "stimulus"'),
         (CLEAN.replace(".", ","), "line 2: the header has 5 cells and this row 7"),
         (CLEAN + "exported on Monday", "line 14"),
@@ -99,7 +103,7 @@ def test_workbook_data_frame_and_renamed_columns(read, tmp_path):
             CLEAN.replace("\n", ",1\n").replace(",1\n", ",catgory_given\n", 1),
             "category_given=catgory_given",
         ),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (bytes(range(256)), "no header row|cannot be read"),
         ("\n".join(ROWS), "no header row"),
         ("", "no header row"),
         (CLEAN.splitlines()[0], "no trials"),
@@ -139,7 +143,7 @@ def test_reliability_under_another_name_is_asked_about(name):
 
 def authors_text(folder, text):
     (folder / "file").write_bytes(text.encode())
-    return read_file(folder / "file", ["subject"])
+    return read_file(folder / "file", ["subject"])[0]
 
 
 def test_the_authors_format(tmp_path):

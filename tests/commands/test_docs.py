@@ -95,7 +95,14 @@ def test_the_tasks_page_lists_every_config():
 
 
 @pytest.mark.parametrize(
-    "module", ["analysis.formatting", "commands.predict", "experiment.reading", "limits"]
+    "module",
+    [
+        "analysis.data.cells",
+        "analysis.formatting",
+        "commands.predict",
+        "experiment.reading",
+        "limits",
+    ],
 )
 def test_docstring_examples(module):
     failed, tried = doctest.testmod(import_module(f"ppcnet.{module}"))

@@ -29,6 +29,10 @@ COMBINED = [
     "sameness; population={kind: circle}; mean={kind: uniform}",
     "sameness; population={kind: circle}; mean={kind: discrete}",
     "sameness; mean={kind: gaussian, sd: 6}",
+    "search; period=360",
+    "search; period=360; question=categorize; observers=null; target={kind: von-mises, mean: 120}",
+    "change-detection; period=360; question=categorize; observers=null",
+    "sameness; period=360; population={kind: circle}; mean={kind: uniform}",
 ]
 every_task = pytest.mark.parametrize("name", BUILT_IN + COMBINED)
 
@@ -54,13 +58,13 @@ def item_likelihoods(task, trials, t):
             for v in (evidence.measurement, evidence.precision)
         )
         return [
-            [oracles.measurement_likelihood(task.space.name, x[i, d], j[i, d]) for i in range(n)]
+            [oracles.measurement_likelihood(task, x[i, d], j[i, d]) for i in range(n)]
             for d in range(task.displays)
         ]
     counts = trials.counts[t].view(-1, task.displays, task.population.neurons).double().numpy()
     gains = trials.reliability[t].numpy()
     return [
-        [oracles.poisson_likelihood(task.population, counts[i, d], gains[i]) for i in range(n)]
+        [oracles.poisson_likelihood(task, counts[i, d], gains[i]) for i in range(n)]
         for d in range(task.displays)
     ]
 
@@ -120,7 +124,9 @@ def test_extreme_precision_gives_finite_right_answers(name, items):
     fewest = getattr(task_of(name), "targets", 1)
     items = max(items, 1 if fewest == "all" else fewest)
     plain = {"location_prior": None} if "location_prior" in name else {}
-    sigma = 1e-3 * (np.degrees(0.5) if task_of(name).space.name == "circle" else 1)  # κ or J = 1e6
+    sigma = 1e-3 * (
+        task_of(name).period / (2 * np.pi) if task_of(name).space.name == "circle" else 1
+    )  # κ or J = 1e6
     task = task_of(name, set_sizes=items, noise={"sigmas": sigma}, **plain)
     trials = task.sample(200, stream(4, "extreme"))
     assert trials.evidence.precision.mean() == pytest.approx(1e6, rel=1e-3)

@@ -103,3 +103,40 @@ def test_spikes_are_drawn_and_decoded_where_the_stimuli_are(population, gain, de
 def test_cuda_learns_what_the_cpu_does(train, config):
     cpu, cuda = (train(f"train.device={d}", config=config, out=d) for d in ("cpu", "cuda"))
     assert cuda.metrics["information_loss"] < 2 * cpu.metrics["information_loss"]
+
+
+@pytest.fixture
+def broken_cuda(monkeypatch):
+    """A card that is counted, under a driver that is too old. Gives the attempts to start it."""
+    attempts = []
+
+    def start():
+        attempts.append(1)
+        raise RuntimeError("The NVIDIA driver on your system is too old\nPlease update it")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "_lazy_init", start)
+    monkeypatch.setattr(torch.cuda.random, "_lazy_init", start)
+    monkeypatch.setattr(torch.cuda.random, "device_count", lambda: 1)
+    return attempts
+
+
+without_cuda = pytest.mark.skipif(
+    torch.cuda.is_available(), reason="a started CUDA cannot be broken"
+)
+
+
+@without_cuda
+def test_a_run_on_the_cpu_never_starts_cuda(train, broken_cuda):
+    assert train("train.steps=2").steps == 2
+    assert broken_cuda == []
+
+
+@without_cuda
+def test_auto_falls_back_and_says_why(train, broken_cuda, capsys):
+    assert train("train.steps=2", "train.device=auto").steps == 2
+    said = capsys.readouterr().err
+    assert (said.count("\n"), "using the CPU" in said, "too old" in said) == (1, True, True)
+    with pytest.raises(ppcnet.InputError, match=r"CUDA does not work here: .* too old$"):
+        train("train.device=cuda", out="other")
