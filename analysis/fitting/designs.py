@@ -23,7 +23,7 @@ SAME = 0.01
 
 def as_shown(task: T, trials: pd.DataFrame) -> T:
     """The task at the set sizes of a table, checked as a config would be."""
-    shown = read_config(task, {"task.set_sizes": trials["set_size"].unique().tolist()}).task
+    shown = read_config(task, {"task.set_sizes": sorted(set(trials["set_size"].tolist()))}).task
     assert isinstance(shown, type(task))
     return shown
 
