@@ -57,6 +57,14 @@ class Comparison(ABC):
         return ("network", *self.task.observer_names)
 
     @cached_property
+    def observer_is_beaten(self) -> bool:
+        """Whether the network predicts the truth better than an observer that is called optimal.
+
+        The observer's assumptions then do not hold, and a loss against it would mean nothing.
+        """
+        return False
+
+    @cached_property
     def summary(self) -> pd.DataFrame:
         """One row for each responder. A column ``x_se`` is the standard error of ``x``."""
         return _frame(self.score(self._columns.__getitem__))
@@ -78,6 +86,8 @@ class Comparison(ABC):
     def metrics(self) -> dict[str, Any]:
         """Everything above, as the primitives that go into ``metrics.json``."""
         metrics: dict[str, Any] = {"trials": len(self.trials), **self.headline}
+        if self.observer_is_beaten:
+            metrics["observer_is_optimal"] = False
         metrics["observers"] = _primitives(self.summary)
         for split, level, n, table in self._groups:
             group = {split: level, "trials": n, "observers": _primitives(table)}

@@ -4,7 +4,7 @@ Where the answer is a location, ROC and calibration are about confidence: whethe
 that a responder thinks likeliest is the right one.
 """
 
-from functools import partial
+from functools import cached_property, partial
 
 import torch
 from numpy.random import Generator
@@ -22,6 +22,8 @@ from ppcnet.tasks.decision import DecisionTask
 from ppcnet.tasks.display import DisplayTask, Trials
 
 GAIN_LEVELS = 5
+DECISIVE = 14.0
+"""Nats over all the trials, which luck gives less than once in a million."""
 
 
 class Referee:
@@ -105,7 +107,14 @@ class DecisionComparison(Comparison):
         return display_splits(task, trials) | referee.columns
 
     def score(self, column: Column) -> Scores:
-        return {name: score_decisions(column, name) for name in self.responders}
+        withheld = {"information_loss": metrics.UNDEFINED} if self.observer_is_beaten else {}
+        return {name: score_decisions(column, name) | withheld for name in self.responders}
+
+    @cached_property
+    def observer_is_beaten(self) -> bool:
+        # By Markov's inequality, anything beats the true posterior by x nats less often than e^−x.
+        lead = self._columns["optimal/cross_entropy"] - self._columns["network/cross_entropy"]
+        return bool(lead.sum() > DECISIVE)
 
     def _calibrated(self, rule: str, variable: Tensor, evidence: Evidence) -> Tensor:
         """A rule has no posterior of its own, so it is lent the best one that rises with it."""

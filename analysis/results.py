@@ -118,7 +118,13 @@ class Result:
             if key in scores
         ]
         text = f"On {len(self.trials):,} fresh trials the {self.config.network.kind} network "
-        text += f"{', and '.join(said) or 'had no information to lose'}."
+        if self._comparison.observer_is_beaten:
+            text += (
+                "predicts the true answers better than the observer does. So the observer is not "
+                "optimal here, and no loss is given: do its assumptions hold for these neurons?"
+            )
+        else:
+            text += f"{', and '.join(said) or 'had no information to lose'}."
         if scores.get("information_loss", 0) > 2:
             text += " That is far worse than the prior: was train.learning_rate too high?"
         if self.steps < train.steps:

@@ -1,10 +1,14 @@
 """Scores of a plain estimate."""
 
+from functools import cached_property
+
+import torch
 from numpy.random import Generator
 
 from ppcnet.analysis import metrics
 from ppcnet.analysis.comparison import Column, Comparison, Scores
 from ppcnet.analysis.decisions import display_splits
+from ppcnet.spaces import LINE
 from ppcnet.tasks import EstimationTask
 from ppcnet.tasks.base import Columns
 
@@ -24,18 +28,33 @@ class ValueComparison(Comparison):
         }
 
     def score(self, column: Column) -> Scores:
-        value, network, optimal = map(column, ("value", "network/estimate", "optimal/estimate"))
+        own, optimal, apart = self._errors(column)
         # The posterior mean's error is orthogonal to any function of the spikes, so the network's
-        # squared error is the optimal one plus their squared distance. That has far less noise.
-        extra = metrics.ratio((network - optimal) ** 2, (optimal - value) ** 2)
+        # squared error is the optimal one plus their squared distance. That has far less noise,
+        # but it does not hold for errors that wrap.
+        surplus = apart**2 if self.task.space is LINE else own**2 - optimal**2
+        extra = metrics.ratio(surplus, optimal**2)
         root = (1 + extra.value) ** 0.5
+        excess = metrics.Estimate(root - 1, extra.se / (2 * root))
         return {
             "network": {
-                "excess_error": metrics.Estimate(root - 1, extra.se / (2 * root)),
-                "rms_from_stimulus": metrics.rms(network - value),
+                "excess_error": metrics.UNDEFINED if self.observer_is_beaten else excess,
+                "rms_from_stimulus": metrics.rms(own),
             },
             "optimal": {
-                "rms_from_network": metrics.rms(network - optimal),
-                "rms_from_stimulus": metrics.rms(optimal - value),
+                "rms_from_network": metrics.rms(apart),
+                "rms_from_stimulus": metrics.rms(optimal),
             },
         }
+
+    @cached_property
+    def observer_is_beaten(self) -> bool:
+        own, optimal, _ = self._errors(self._columns.__getitem__)
+        lead = metrics.mean(optimal**2 - own**2)
+        return lead.value > 5 * lead.se
+
+    def _errors(self, column: Column) -> list[metrics.Array]:
+        """Of the network, of the observer, and between the two."""
+        value, network, optimal = map(column, ("value", "network/estimate", "optimal/estimate"))
+        errors = network - value, optimal - value, network - optimal
+        return [self.task.space.wrap(torch.from_numpy(error)).numpy() for error in errors]

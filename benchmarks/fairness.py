@@ -31,7 +31,11 @@ def leads(config: str, habit: str, options: argparse.Namespace) -> pd.DataFrame:
     """The mean lead of each true rule over each rival."""
     noise = {"sigmas": options.sigmas, "tau": 0.01 if options.precision == "variable" else 0}
     task = ppcnet.read_config(config, design(config, habit) | {"task.noise": noise}).task
-    people = {f"{rule} {i}": rule for rule in task.observer_names for i in range(options.subjects)}
+    people = {
+        f"{rule} {i}": rule
+        for rule in options.rule or task.observer_names
+        for i in range(options.subjects)
+    }
     data = pd.concat(
         decider(task, rule, habit, options.trials, seed).assign(subject=name)
         for seed, (name, rule) in enumerate(people.items(), options.seed)
@@ -55,6 +59,7 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=900)
     parser.add_argument("--sigmas", default="5", help="Noise in degrees, such as 5 or 3,8.")
     parser.add_argument("--precision", choices=["equal", "variable"], default="equal")
+    parser.add_argument("--rule", action="append", help="Simulate only this rule.")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
@@ -63,6 +68,8 @@ if __name__ == "__main__":
         table = pd.concat({habit: leads(config, habit, options) for habit in HABITS})
         least = [f"{table[key].min():.1f} {table[key].idxmin()}" for key in CRITERIA]
         print(f"{config}: least lead in likelihood {least[0]}, marginal {least[1]}", flush=True)
+        if options.rule:
+            print(table.round(1).to_string())
         worst = min(worst, table.min(axis=None))
     print(f"The true rule is behind by at most {-worst:.1f} (target {TARGET:g})")
     sys.exit(int(-worst > TARGET))

@@ -25,10 +25,15 @@ BOOKKEEPING = ("__", "_abc_", "model_")
 
 def fingerprint(cls: type) -> str:
     """Empty for a class of ppcnet's own."""
-    if _package(cls) == "ppcnet":
+    if is_built_in(cls):
         return ""
     words = _Reader(_package(cls)).words(cls)
     return sha256("\0".join(words).encode(errors="replace")).hexdigest()[:16]
+
+
+def is_built_in(thing: object) -> bool:
+    """Whether a class or a function is part of ppcnet."""
+    return _package(thing) == "ppcnet"
 
 
 def _package(thing: object) -> str:
@@ -77,10 +82,16 @@ class _Reader:
                 defaults = thing.__defaults__, thing.__kwdefaults__
                 return thing.__code__, defaults, cells, self._named_by(thing)
             case type() if self._is_users(thing):
-                return thing.__bases__, *(
-                    (name, member)
-                    for name, member in sorted(vars(thing).items())
-                    if isinstance(member, FunctionType) or not name.startswith(BOOKKEEPING)
+                # The values of settings are in the config, but their classes may be the user's.
+                fields = getattr(thing, "model_fields", {}).values()
+                return (
+                    thing.__bases__,
+                    *(type(field.default) for field in fields),
+                    *(
+                        (name, member)
+                        for name, member in sorted(vars(thing).items())
+                        if isinstance(member, FunctionType) or not name.startswith(BOOKKEEPING)
+                    ),
                 )
             case FunctionType() | type():
                 return thing.__name__, getattr(thing, "__wrapped__", None)

@@ -66,7 +66,7 @@ class Learner(LightningModule):
         optimizer.step()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint |= describe(self.network)
+        checkpoint |= describe(self.network, self.experiment.task)
         checkpoint |= {
             "config": self.experiment.model_dump(mode="json"),
             "task_code": self.task_code,

@@ -10,8 +10,11 @@ import torch
 from ppcnet import formats
 from ppcnet.configs import BUILT_IN
 from ppcnet.errors import InputError
+from ppcnet.experiment.reading import read_config
+from ppcnet.fingerprint import is_built_in
 from ppcnet.folders import read_label
 from ppcnet.networks import NETWORKS, Architecture, Network
+from ppcnet.tasks.base import TASKS, Task
 
 
 class Checkpoint(NamedTuple):
@@ -71,12 +74,13 @@ class Run:
                 raise InputError(f"cannot resume {self.folder}: {link} is a link; remove it")
 
 
-def describe(network: Network) -> dict[str, Any]:
+def describe(network: Network, task: Task) -> dict[str, Any]:
     """What a checkpoint holds beside Lightning's entries, all in primitives."""
     blueprint = {
         "class": type(network).__name__,
         "architecture": network.architecture.model_dump(),
         "wiring": network.wiring,
+        "built_by_task": not is_built_in(type(task).network),
     }
     return {"format_version": formats.CHECKPOINT, "network": blueprint}
 
@@ -90,10 +94,15 @@ def _unpickled(path: Path) -> Any:
 
 
 def _restore(checkpoint: dict[str, Any]) -> Network:
-    blueprint = checkpoint["network"]
-    with torch.random.fork_rng(devices=[]):
-        architecture = Architecture(**blueprint["architecture"])
-        network = NETWORKS[blueprint["class"]](architecture, **blueprint["wiring"])
+    blueprint, config = checkpoint["network"], dict(checkpoint["config"])
+    task = TASKS.get(config["task"]["kind"])
+    # A user's task may add to its network, with noise for one, and no blueprint would show that.
+    if blueprint.get("built_by_task") or (task and not is_built_in(task.network)):
+        network = read_config(config).initial_network()
+    else:
+        with torch.random.fork_rng(devices=[]):
+            architecture = Architecture(**blueprint["architecture"])
+            network = NETWORKS[blueprint["class"]](architecture, **blueprint["wiring"])
     weights = {key.removeprefix("network."): w for key, w in checkpoint["state_dict"].items()}
     network.load_state_dict(weights)
     return network.eval()

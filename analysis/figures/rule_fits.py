@@ -139,10 +139,9 @@ def auc(task: Search, subjects: list[list[Fit]]) -> Sheet:
     sheet, ((ax,),) = panels(1, size=3.2)
     for fits in zip(*subjects, strict=True):
         typical = pd.DataFrame([fit.values for fit in fits]).median()
-        sigmas = tuple(typical.filter(like="sigma"))
-        noise = MeasurementNoise(
-            sigmas=sigmas, alpha=typical.get("alpha", 0), tau=typical.get("tau", 0)
-        )
+        sigmas = tuple(typical.filter(regex="^sigma"))
+        alpha, tau = (np.nan_to_num(typical.filter(regex=f"^{k}").mean()) for k in ("alpha", "tau"))
+        noise = MeasurementNoise(sigmas=sigmas, alpha=alpha, tau=tau)
         shown, rule = as_shown(task, fits[0].subject.used), fits[0].model.partition(":")[0]
         spreads = task.distractor.sd * np.geomspace(1 / 16, 4, 9)
         table = auc_by_external_noise(shown, rule, noise, spreads)

@@ -1,5 +1,7 @@
 """A network's plain estimates."""
 
+import torch
+
 from ppcnet.analysis.figures.canvas import Sheet, panels
 from ppcnet.analysis.values import ValueComparison
 
@@ -9,7 +11,8 @@ def estimates(comparison: ValueComparison) -> Sheet:
     sheet, ((ax,),) = panels(1, size=3.2)
     for gain, rows in comparison.pictured("gain"):
         optimal, network = rows[["optimal/estimate", "network/estimate"]].head(400).to_numpy().T
-        ax.plot(optimal, network - optimal, ".", alpha=0.5, label=f"{gain:.3g}", rasterized=True)
-    ax.set(xlabel="optimal estimate (°)", ylabel="network less optimal (°)")
+        apart = comparison.task.space.wrap(torch.from_numpy(network - optimal)).numpy()
+        ax.plot(optimal, apart, ".", alpha=0.5, label=f"{gain:.3g}", rasterized=True)
+    ax.set(xlabel="optimal estimate (°)", ylabel="network − optimal estimate (°)")
     sheet.legend(title="mean gain", loc="outside right upper")
     return sheet

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
@@ -13,7 +13,7 @@ from ppcnet.configs import BUILT_IN
 from ppcnet.errors import InputError
 from ppcnet.experiment.safe_yaml import NAMES, parse_yaml, read_yaml, require_small
 from ppcnet.experiment.schema import Experiment
-from ppcnet.spec import unknown
+from ppcnet.spec import Spec, unknown
 from ppcnet.tasks.base import TASKS, Task
 
 Source = str | PathLike[str] | Mapping[str, Any] | Task | Experiment
@@ -40,9 +40,11 @@ def read_config(source: Source, overrides: Overrides = ()) -> Experiment:
         dots = 1 if key.startswith("fixed.") else 2 if key.startswith(NAMES) else -1
         _override(settings, key.split(".", dots), changes[key])
     try:
-        return Experiment.model_validate(settings)
+        experiment = Experiment.model_validate(settings)
     except ValidationError as error:
         raise InputError(_explain(error, settings)) from None
+    _require_storable(experiment.task)
+    return experiment
 
 
 def parse_overrides(overrides: Overrides) -> dict[str, Any]:
@@ -66,6 +68,7 @@ def _settings(source: Source) -> dict[str, Any]:
             source
         ).__qualname__:
             raise InputError(f'{type(source).__name__} needs a kind of its own: kind: str = "NAME"')
+        _require_storable(source)
         return {"task": source.model_dump(mode="json")}
     if isinstance(source, Mapping):
         require_small(source, "the config")
@@ -82,6 +85,23 @@ def _settings(source: Source) -> dict[str, Any]:
     if not isinstance(settings, dict):
         raise InputError(f'{path} is not a config; "ppcnet config search" prints one')
     return settings
+
+
+def _require_storable(task: Task) -> None:
+    """A config holds values and no classes. Read back, a subclass would become its parent."""
+    for name, part in task:
+        declared = type(task).model_fields[name].annotation
+        if isinstance(part, Spec) and type(part) not in _classes_in(declared):
+            own = type(part).__name__
+            raise InputError(
+                f"task.{name} is a {own}, which a config would not keep; declare it in a task of "
+                f"your own, as in {name}: {own} = {own}()"
+            )
+
+
+def _classes_in(annotation: Any) -> list[Any]:
+    """Those of a union, however deeply it is nested."""
+    return [annotation, *(cls for inner in get_args(annotation) for cls in _classes_in(inner))]
 
 
 def _override(settings: dict[str, Any], path: list[str], value: Any) -> None:

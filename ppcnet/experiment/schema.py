@@ -118,6 +118,8 @@ class Experiment(Spec):
                 f"{unknown('kind', task['kind'], TASKS)} (for a task of your own, name its file "
                 "with --task-file, or import it in Python)"
             )
+        if lacking := sorted(TASKS[task["kind"]].__abstractmethods__):
+            raise InputError(f"the class of {task['kind']} must define {', '.join(lacking)}")
         return TASKS[task["kind"]].model_validate(task)
 
     @field_validator("fixed", mode="before")

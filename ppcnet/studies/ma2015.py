@@ -107,7 +107,7 @@ def external_noise(study: Study) -> None:
     )
     plate = chart(
         tidy,
-        "max_d follows the optimal rule, and max_x does not.",
+        "Each rule's sensitivity, as the distractors spread out about the target.",
         "external noise (°)",
         "area under ROC",
         "rule",
@@ -177,7 +177,7 @@ def categorization(study: Study) -> None:
     means = tidy.pivot_table("fraction correct", "rule", "condition", sort=False)
     plate = chart(
         tidy,
-        "With variable precision, the vote (max_d3) and the signed max fall behind.",
+        "Each rule's accuracy against set size, with variable precision.",
         "set size",
         "fraction correct",
         "rule",
@@ -214,7 +214,7 @@ def change_detection(study: Study) -> None:
     )
     plate = chart(
         tidy,
-        "A rule that knows reliability gains hits with it. max_x loses them.",
+        "Each rule's hits and false alarms, against the number of reliable items.",
         "reliable items",
         "fraction “change”",
         "trials",

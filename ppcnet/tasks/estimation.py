@@ -4,7 +4,6 @@ from abc import abstractmethod
 
 from numpy.random import Generator
 from torch import Tensor
-from torch.nn.functional import mse_loss
 
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
@@ -23,7 +22,7 @@ class EstimationTask(DisplayTask):
 
     @abstractmethod
     def optimal(self, evidence: Evidence) -> Tensor:
-        """The posterior mean of the value, ``(trials,)``."""
+        """The posterior mean of the value, ``(trials,)``; on the circle, its circular mean."""
 
     @property
     def observer_names(self) -> tuple[str, ...]:
@@ -41,12 +40,13 @@ class EstimationTask(DisplayTask):
         return {"counts": trials.counts, "mask": trials.evidence.mask, "target": target.float()}
 
     def loss(self, output: Tensor, examples: Columns) -> Tensor:
-        return mse_loss(output, examples["target"])
+        """The squared error in degrees², the short way round on the circle."""
+        return self.space.wrap(output - examples["target"]).square().mean()
 
     def simulate(self, responder: str | Network, n: int, rng: Generator) -> Columns:
         trials = self.sample(n, rng)
         if isinstance(responder, Network):
-            estimate = responder.respond(*trials.inputs).double()
+            estimate = self.space.wrap(responder.respond(*trials.inputs).double())
         elif responder == "optimal":
             estimate = self.optimal(trials.evidence)
         else:

@@ -225,3 +225,16 @@ def test_shen_and_ma(human_data):
     )
     assert fits.table["log_likelihood_se"].max() <= 0.5
     assert "surface" in fits.figures
+
+
+def test_the_auc_figure_uses_a_parameter_that_was_separated():
+    design = ["task.set_sizes=2,4", "task.noise={sigmas: 4, alpha: 2}"]
+    table = ppcnet.simulate("search-gaussian", design, trials=200).assign(day=[1, 2] * 100)
+
+    def curve(*overrides):
+        fixed = ["fixed.sigma=4", "fixed.alpha=2", *overrides]
+        return (
+            fit("search-gaussian", table, *fixed, models="optimal").figures["auc"].axes[0].lines[0]
+        )
+
+    assert curve("fit.separate.alpha=day").get_ydata() == pytest.approx(curve().get_ydata())

@@ -1,6 +1,7 @@
 """Sweeps and studies, here and on a Dask cluster."""
 
 import json
+import re
 import subprocess
 import sys
 import time
@@ -147,6 +148,6 @@ def test_every_study_runs(name, tmp_path, monkeypatch, request):
     study = ppcnet.study(name, out=tmp_path, quick=True, jobs=1, progress=False)
     assert (tmp_path / "report.html").read_text().count("<img") == len(study.figures) > 0
     assert {path.stem for path in tmp_path.glob("*.csv")} == set(study.tables)
-    assert "nan" not in repr(study).split()
+    assert not re.search(r"\bnan\b", repr(study))
     with pytest.raises(InputError, match="holds the study"):
         ppcnet.study(name, out=tmp_path)

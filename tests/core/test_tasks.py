@@ -95,15 +95,14 @@ def test_optimal_observer_is_calibrated(name, noise):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_no_rule_beats_the_optimal_observer_which_is_neither_lost_nor_perfect(name):
     task = task_of(name)
-    evidence = task.sample(20_000, stream(2, "rules")).evidence
-    posterior = log_posterior(task.optimal(evidence)).exp()
-    chance = 1 / posterior.shape[1]
-    optimal, *rules = [
-        float((task.decide(observer, evidence) * posterior).sum(-1).mean())
-        for observer in task.observer_names
-    ]
-    assert chance + 0.1 < optimal < 0.95
-    assert all(chance + 0.01 < accuracy <= optimal + 1e-12 for accuracy in rules)
+    trials = task.sample(100_000, stream(2, "rules"))
+    choices = [task.decide(observer, trials.evidence) for observer in task.observer_names]
+    optimal, *rules = [choice.gather(1, trials.label[:, None]) for choice in choices]
+    chance = 1 / choices[0].shape[1]
+    assert chance + 0.1 < optimal.mean() < 0.95
+    for right in rules:
+        assert chance + 0.01 < right.mean()
+        assert (right - optimal).sum() <= 3 * (right - optimal).norm()
 
 
 @every_task
@@ -155,14 +154,21 @@ def test_padding_and_item_order_change_nothing(name):
 @pytest.mark.parametrize("name", [*BUILT_IN, "localization; location_prior=4,3,2,1"])
 def test_network_learns_from_counts_alone(name):
     task = varied(name)
-    network = task.network(ppcnet.read_config(name.split(";")[0]).network)
-    for targets in ("observer", "labels"):
-        examples = task.examples(64, stream(6, "examples"), targets)
+    network = ppcnet.read_config(name.split(";")[0], {"task": task.model_dump()}).initial_network()
+    for targets in ("labels", "observer"):
+        examples = task.examples(256, stream(6, "examples"), targets)
         counts, mask = task.inputs(examples)
         assert torch.equal(counts, counts.round())
         assert mask.dtype == torch.bool
-        task.loss(network(counts, mask), examples).backward()
-        assert all(p.grad is not None and p.grad.isfinite().all() for p in network.parameters())
+    optimizer, losses = torch.optim.Adam(network.parameters(), 0.02), []
+    for _ in range(60):
+        optimizer.zero_grad()
+        losses.append(task.loss(network(counts, mask), examples))
+        losses[-1].backward()
+        optimizer.step()
+    assert all(p.grad is not None and p.grad.isfinite().all() for p in network.parameters())
+    # Knowing only the prior and the set size would give about this.
+    assert losses[-1] < task.loss(task.log_prior(mask).float(), examples) - 0.02
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

@@ -44,7 +44,7 @@ def test_two_ranks_learn_more_than_one_from_as_many_steps(train, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "bound"), [("lin", 1), ("quad", 0.9), ("ldn", 0.7), ("relu", 0.3), ("mlp", 0.9)]
+    ("kind", "bound"), [("lin", 0.9), ("quad", 0.9), ("ldn", 0.7), ("relu", 0.3), ("mlp", 0.9)]
 )
 def test_every_kind_learns(train, kind, bound):
     assert train(f"network.kind={kind}", "train.steps=200").metrics["information_loss"] < bound

@@ -1,0 +1,116 @@
+"""What a user's task changes is what gets trained and scored, or else it is refused."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+import ppcnet
+from ppcnet import InputError
+from ppcnet.analysis.results import compare
+from ppcnet.distributions import Fixed
+from ppcnet.populations import AnyPopulation, CirclePopulation
+from ppcnet.seeds import stream
+from ppcnet.tasks import DecisionTask, EstimationTask, Search
+from ppcnet.tasks.base import TASKS
+
+
+class Spontaneous(CirclePopulation):
+    """Baseline firing, which the observer does not allow for."""
+
+    def tuning(self, stimuli):
+        return super().tuning(stimuli) + 0.5
+
+
+class SpontaneousSearch(Search):
+    kind: str = "spontaneous"
+    population: Spontaneous = Spontaneous()
+
+
+class NoisySearch(Search):
+    kind: str = "noisy"
+
+    def network(self, architecture):
+        network = super().network(architecture)
+        network.readout.register_forward_hook(lambda _, __, out: out + torch.randn_like(out))
+        return network
+
+
+class Report(EstimationTask):
+    kind: str = "report"
+    set_sizes: tuple[int, ...] = (1,)
+
+    def stimuli_and_value(self, mask, rng):
+        s = torch.from_numpy(rng.uniform(-90, 90, len(mask)))
+        return s[:, None], s
+
+    def optimal(self, evidence):
+        return evidence.measurement[:, 0]
+
+
+def test_a_subclass_is_never_replaced_by_its_parent():
+    class Mine(Fixed):
+        pass
+
+    class Undeclared(Search):
+        kind: str = "undeclared"
+        population: AnyPopulation = Spontaneous()
+
+    for config in (
+        Search(population=Spontaneous()),
+        Search(target=Mine()),
+        {"task": {"kind": "search", "population": Spontaneous()}},
+        {"task": {"kind": "undeclared"}},
+    ):
+        with pytest.raises(InputError, match="declare it in a task of your own"):
+            ppcnet.read_config(config)
+    assert type(ppcnet.read_config(SpontaneousSearch()).task.population) is Spontaneous
+
+
+def test_no_loss_is_given_against_an_observer_that_is_beaten(train):
+    changes = (
+        "train.targets=labels",
+        "train.steps=200",
+        "train.batch_size=512",
+        "evaluate.figures=true",
+    )
+    result = train(*changes, config=SpontaneousSearch())
+    assert "the observer is not optimal here" in result.verdict
+    assert result.metrics["observer_is_optimal"] is False
+    assert "information_loss" not in result.metrics
+    assert result.table["information_loss"].isna().all()
+
+
+def test_a_network_is_scored_with_the_noise_that_its_task_adds(train, tmp_path, monkeypatch):
+    result = train("train.steps=200", config=NoisySearch())
+    for scored in (result, ppcnet.evaluate(tmp_path / "run")):
+        assert scored.metrics["information_loss"] > 0.4  # without the noise it is under 0.1
+    monkeypatch.delitem(TASKS, "noisy")
+    with pytest.raises(InputError, match="--task-file"):
+        ppcnet.load(tmp_path / "run")
+
+
+def test_estimates_on_the_circle_wrap():
+    task = Report()
+
+    def turned(counts, mask):
+        return task.optimal(task.population.decode(counts, mask)) + 183
+
+    comparison = compare(task, SimpleNamespace(respond=turned), 20_000, stream(0, ""))
+    error = comparison.trials["optimal/estimate"] - comparison.trials["value"]
+    plain = np.sqrt(np.mean(((error + 90) % 180 - 90) ** 2))
+    assert comparison.summary.loc["optimal", "rms_from_stimulus"] == pytest.approx(plain)
+    assert comparison.headline["estimate_rmse"] == pytest.approx(3)
+    assert comparison.headline["excess_error"] == pytest.approx(
+        np.hypot(plain, 3) / plain - 1, abs=0.004
+    )
+    assert task.loss(torch.tensor([89.0]), {"target": torch.tensor([-89.0])}) == 4
+
+
+def test_a_task_that_lacks_a_method_gets_one_message():
+    class Unfinished(DecisionTask):
+        kind: str = "unfinished"
+
+    with pytest.raises(InputError, match="must define log_likelihood_ratio, stimuli"):
+        ppcnet.read_config({"task": {"kind": "unfinished"}})
