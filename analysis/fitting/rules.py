@@ -122,14 +122,20 @@ class RuleFamily(Family):
         by_size = {
             name for name, by in self.options.separate.items() if column_name(by) == "set_size"
         }
-        # No rule for a location has anything to adapt, so one with a criterion needs only one.
-        adapts = not (
-            self.options.as_published or "criterion" in by_size or self.task.asks_location
-        )
         chosen = self.model(model)._replace(
-            power_law=len(sizes) > 1 and "sigma" not in by_size, adapting_to=sizes if adapts else ()
+            power_law=len(sizes) > 1 and "sigma" not in by_size,
+            adapting_to=() if "criterion" in by_size else self._adapting_to(sizes),
         )
         return RuleLikelihood(self.task, chosen, trials, seed)
+
+    def _adapting_to(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
+        """The set sizes at which every rule gets a criterion of its own."""
+        if self.options.as_published or self.task.asks_location:
+            return ()  # no rival of a location rule adapts either
+        if self.task.answer[1] == (0, 1):
+            return sizes
+        # Between two answers that mirror each other a criterion is only a bias, and a line will do.
+        return min(sizes), max(sizes)
 
     def maximize(self, surface: Surface, rng: Generator) -> tuple[Peak, dict[str, Any]]:
         peak, se = AnchoredSearch(surface, self.options.starts).run(self.options.error)
