@@ -7,14 +7,18 @@ covers a task in a notebook and helpers in other files, and a comment does not c
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
+from dis import get_instructions
 from functools import cached_property, partial
 from hashlib import sha256
+from importlib.util import find_spec
 from numbers import Number
-from pathlib import PurePath
-from types import CodeType, FunctionType, ModuleType
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
+import torch
+from numpy.random import Generator, RandomState
 from pydantic import BaseModel
 from torch import Tensor
 
@@ -52,7 +56,7 @@ class _Reader:
         if isinstance(thing, Number | str | bytes | PurePath | range | None):
             yield repr(thing)
         elif isinstance(thing, np.ndarray | Tensor):
-            yield repr(thing.tolist())
+            yield from self.words(thing.tolist())
         elif isinstance(thing, set | frozenset):
             yield from sorted(word for member in thing for word in self.words(member))
         elif isinstance(thing, tuple):
@@ -95,11 +99,19 @@ class _Reader:
                 )
             case FunctionType() | type():
                 return thing.__name__, getattr(thing, "__wrapped__", None)
-        if self._is_users(type(thing)):
-            return type(thing), getattr(thing, "__dict__", None)
-        return (
-            getattr(thing, "__dict__", {}).get("__wrapped__", getattr(thing, "__func__", None)),
-        )
+            case ModuleType() | Generator() | RandomState() | torch.Generator():
+                return ()  # the first is followed by name, and the others change as they are used
+            case staticmethod() | classmethod() | MethodType():
+                return thing.__func__, getattr(thing, "__self__", None)
+        if hasattr(thing, "__wrapped__"):  # such as a cached function
+            return (thing.__wrapped__,)
+        try:  # what pickle would store of it: for most objects, their class and their attributes
+            stored = thing.__reduce_ex__(4)
+        except Exception:  # an open file, a lock
+            return (type(thing),)
+        if isinstance(stored, str):
+            return (stored,)
+        return tuple(tuple(part) if isinstance(part, Iterator) else part for part in stored)
 
     def _named_by(self, function: FunctionType) -> tuple[Any, ...]:
         """Its globals, and what it takes from the user's other modules."""
@@ -112,7 +124,22 @@ class _Reader:
             if isinstance(module, ModuleType) and self._is_users(module):
                 members = [vars(module)[name] for name in names if name in vars(module)]
                 found += [new for new in members if not any(new is old for old in found)]
-        return tuple(found)
+        imported = [
+            step.argval
+            for code in codes
+            for step in get_instructions(code)
+            if step.opname == "IMPORT_NAME"
+        ]
+        return *found, *map(self._source, imported)
+
+    def _source(self, module: str) -> bytes | None:
+        """Of a user's module that is imported inside a function, and so may not have run yet."""
+        try:
+            file = getattr(find_spec(module), "origin", None) or ""
+        except (ImportError, ValueError):
+            return None
+        is_users = file.endswith(".py") and not file.startswith(INSTALLED)
+        return Path(file).read_bytes() if is_users and not module.startswith("ppcnet") else None
 
     def _is_users(self, thing: object) -> bool:
         package = _package(thing)

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from ppcnet.errors import DivergenceError
 from ppcnet.experiment.schema import Experiment
-from ppcnet.fingerprint import fingerprint
 from ppcnet.trainers.batches import Batches
 from ppcnet.trainers.runs import describe
 
@@ -20,14 +19,15 @@ class Learner(LightningModule):
     """Lightning counts the steps; each step fetches its own batch by its number.
 
     Attributes:
+        task_code: The fingerprint of the task's code, for the checkpoints.
         last_loss: The loss of the latest step.
     """
 
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Experiment, task_code: str = "") -> None:
         super().__init__()
         self.experiment = experiment
         self.network = experiment.initial_network()
-        self.task_code = fingerprint(type(experiment.task))
+        self.task_code = task_code
         self.last_loss = math.nan
         self.automatic_optimization = False
 

@@ -18,6 +18,7 @@ RANKED_WORDS = {"low": "1e300", "medium": "2e300", "high": "3e300"}
 NUMBER_IN_A_NAME = re.compile(r"[\W_]*(\d+)[\W_]*")
 LIST = r"(?s)^c?[\[(](.*)[\])]$"
 """As Python, MATLAB and R write one."""
+ONE_KEY = r"^\['?([^,']*)'?\]$"
 
 
 def column_name(header: object) -> str:
@@ -67,7 +68,7 @@ class Cells:
         text: Stripped strings, indexed by line number.
         source: The file's name, or what stands for it.
         unit: What the index counts: lines, or rows.
-        name: What to call the subject, if the table names none.
+        name: What to call the subject, if the table names none; "" for one of several sheets.
         by_default: The subject has been given that name.
         header: The columns as they were read, before any was renamed.
         data_set: The public data set that these are the very files of.
@@ -90,12 +91,9 @@ class Cells:
         text = frame.apply(_as_text).astype("string").rename(columns=column_name)
         return cls(text[(text != "").any(axis=1)], source, unit, header=tuple(text))
 
-    def assign(self, note: str, **columns: pd.Series | str) -> Self:
+    def assign(self, *notes: str, **columns: pd.Series | str) -> Self:
         filled = {name: pd.Series(v, self.text.index, "string") for name, v in columns.items()}
-        return replace(self, text=self.text.assign(**filled), notes=(*self.notes, note))
-
-    def named_by_default(self) -> Self:
-        return replace(self, by_default=True)
+        return replace(self, text=self.text.assign(**filled), notes=(*self.notes, *notes))
 
     def __contains__(self, column: str) -> bool:
         return column in self.text
@@ -230,16 +228,20 @@ class Cells:
         self, column: str, meanings: Mapping[str, float], own: Mapping[str, str | None]
     ) -> pd.Series:
         """As ``codes``; but if the user has codes of their own for ours, those alone are read."""
+        # PsychoPy lists the keys that were pressed, even if there was only one.
+        cells = self.assign(**{column: self[column].str.replace(ONE_KEY, r"\1", regex=True)})
         if not own:
             advice = f"; name your own codes as in fit.responses.CODE={next(iter(meanings))}"
-            return self.codes(column, meanings, optional=True, advice=advice)
+            return cells.codes(column, meanings, optional=True, advice=advice)
         for code, ours in own.items():
             if ours is not None and label(ours) not in meanings:
                 expected = ", ".join(list(meanings)[:12])
                 raise InputError(f'fit.responses.{code} is "{ours}"; expected {expected} or null')
         theirs = {label(c): np.nan if v is None else meanings[label(v)] for c, v in own.items()}
-        labels = self.labels(column)
-        self.refuse(column, ~labels.isin(theirs) & ~self.blank(column), "a code in fit.responses")
+        if len(theirs) < len(own):
+            raise InputError("fit.responses names a code twice; letter case makes no difference")
+        labels = cells.labels(column)
+        self.refuse(column, ~labels.isin(theirs) & ~cells.blank(column), "a code in fit.responses")
         return labels.map(theirs).astype(float)
 
     def refuse(self, column: str, bad: pd.Series, expected: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 import pandas as pd
 
@@ -28,8 +29,13 @@ def named_subject(cells: Cells, known: Collection[str], options: Fitting) -> Cel
             cells.ask_about(name, "subject")
     if people:
         return cells.assign(f'The subject is taken from "{people[0]}".', subject=cells[people[0]])
-    note = "A table without a subject column counts as one subject, named after it."
-    return cells.assign(note, subject=cells.name).named_by_default()
+    if not cells.name:
+        raise InputError(
+            f"{cells.source} has no subject column; set fit.columns.subject=sheet if each sheet is "
+            "a person, or fit.columns.subject=file if each workbook is"
+        )
+    note = "A table without a subject column counts as one subject, named after its file."
+    return replace(cells.assign(note, subject=cells.name), by_default=True)
 
 
 def one_noise_level(cells: Cells, known: Collection[str], options: Fitting) -> Cells:

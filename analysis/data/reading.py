@@ -108,14 +108,16 @@ def _workbook(path: Path, expected: Collection[str], asked: Sequence[str] | None
     chosen = asked or tables or list(sheets)[:1]
     skipped = [name for name, rows in sheets.items() if rows and not (asked or name in chosen)]
     notes = tuple(f'Sheet "{name}" of {path} holds no table, and was not read.' for name in skipped)
-    return [
-        replace(
-            _table(sheets[name], expected, f"{path}, sheet {name}" if asked else str(path)),
-            name=name if len(chosen) > 1 else path.stem,
-            notes=notes,
-        )
-        for name in chosen
-    ]
+    found = []
+    for name in chosen:
+        cells = _table(sheets[name], expected, f"{path}, sheet {name}" if asked else str(path))
+        if len(chosen) > 1:  # the sheets may be people or days, so both can be named
+            origin = {"sheet": name, "file": path.stem}
+            cells = cells.assign(
+                **{key: value for key, value in origin.items() if key not in cells}
+            )
+        found.append(replace(cells, name=path.stem if len(chosen) == 1 else "", notes=notes))
+    return found
 
 
 def _may_hold_trials(rows: Rows, expected: Collection[str]) -> bool:
@@ -156,7 +158,8 @@ def _header(rows: Iterable[tuple[int, list[str]]], expected: Collection[str]) ->
 
 
 def _table(rows: Rows, expected: Collection[str], source: str, row_names: bool = False) -> Cells:
-    """
+    """The rows below the header.
+
     Args:
         row_names: Each row may begin with a name that has no header, as R writes them.
     """

@@ -17,17 +17,19 @@ from scipy.special import chdtrc, logit
 from torch import Tensor
 
 from ppcnet.analysis.data import displays
-from ppcnet.analysis.fitting.designs import SAME, noiseless
+from ppcnet.analysis.fitting.designs import noiseless
 from ppcnet.analysis.fitting.significance import ALPHA, Z, more_often_than
 from ppcnet.distributions import Distribution, PointMasses
 from ppcnet.noise import MeasurementNoise
 from ppcnet.observers.choices import log_posterior
 from ppcnet.seeds import stream
-from ppcnet.spaces import Circle
+from ppcnet.spaces import CIRCLE
 from ppcnet.tasks import Change, DecisionTask, Sameness, Search
 from ppcnet.tasks.targets import TargetTask
 
 REFERENCE_TRIALS = 4000
+SAME = 0.051
+"""Degrees within which two stimuli are equal, as when one was rounded to a tenth."""
 PRIOR_GAP = 0.55
 """In log odds: 50% against 37% or 63%."""
 SPREAD_RATIO = 1.2
@@ -125,10 +127,10 @@ def _mismatches(task: DecisionTask, trials: pd.DataFrame) -> Iterator[str]:
 
 
 def _beyond_the_period(task: DecisionTask, trials: pd.DataFrame) -> Iterator[str]:
-    if not isinstance(task.space, Circle):
+    """Any angle has its place on a whole turn, but a half turn would fold a colour wheel."""
+    if task.space != CIRCLE:
         return
-    period = task.space.period
-    advice = ": for colour or direction of motion, set task.period=360" if period == 180 else ""
+    period, advice = CIRCLE.period, ": for colour or direction of motion, set task.period=360"
     first, *second = (
         displays.per_item(trials, name).to_numpy(float) for name in task.display_names
     )
@@ -141,7 +143,7 @@ def _beyond_the_period(task: DecisionTask, trials: pd.DataFrame) -> Iterator[str
         # A table of deltas has a first display of zeros, so its span tells nothing.
         wraps = extent > 0 or _differences_of_angles(size, period)
         if (size > period + 1).any() or ((size > period / 2 + 1).any() and not wraps):
-            yield f"changes reach {size.max():.0f}°, but the circle has {period}°{advice}"
+            yield f"changes reach {size.max():.0f}°, but orientations differ by at most 90°{advice}"
 
 
 def _differences_of_angles(size: np.ndarray, period: int) -> bool:
@@ -226,12 +228,12 @@ def _other_prior(shown: _Shown, answers: np.ndarray | None) -> Iterator[str]:
     task = shown.task
     if task.asks_location:
         return
-    # Whatever the stimuli leave open, the posterior is on average the prior.
-    second = (
-        log_posterior(task.optimal(shown.evidence))[:, 1].exp().numpy()
-        if answers is None
-        else answers
-    )
+    if answers is not None:
+        second = answers
+    elif shown.targets is not None and getattr(task, "question", "") == "detect":
+        second = shown.targets.any(-1).numpy()
+    else:  # whatever the stimuli leave open, the posterior is on average the prior
+        second = log_posterior(task.optimal(shown.evidence))[:, 1].exp().numpy()
     share, n = float(second.mean()), len(second)
     events = np.arange(n) < round(share * n)
     significant = more_often_than(task.prior, events) or more_often_than(1 - task.prior, ~events)

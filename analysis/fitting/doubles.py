@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
-from pandas.util import hash_array
+from pandas.util import hash_array, hash_pandas_object
 
 from ppcnet.analysis.data.cells import Cells
 from ppcnet.analysis.fitting.family import FEWEST_TRIALS
@@ -40,7 +40,27 @@ class _Block:
         indexed = (pd.Series(self.answers[: len(key)], key) for key in keys)
         return [answers[~answers.index.duplicated(keep=False)] for answers in indexed]
 
+    @cached_property
+    def whole_rows(self) -> list[pd.Series]:
+        """How often each trial occurs: as it was parsed, and with all its other columns too."""
+        text = self.cells.text.loc[self.cells["subject"] == self.name].drop(columns="subject")
+        as_written = hash_pandas_object(text.sort_index(axis=1), index=False)
+        return [pd.Series(self.displays + self.answers).value_counts(), as_written.value_counts()]
+
+    def lies_within(self, other: "_Block") -> bool:
+        """Whether every trial is also one of the other's, though many ought to be new.
+
+        A fresh trial is new as often as the other's trials are the only one of their kind.
+        """
+        return any(
+            own.sum() * (theirs == 1).sum() / theirs.sum() >= ENOUGH
+            and own.index.isin(theirs.index).all()
+            for own, theirs in zip(self.whole_rows, other.whole_rows, strict=True)
+        )
+
     def overlaps(self, other: "_Block") -> bool:
+        if self.lies_within(other) or other.lies_within(self):
+            return True
         for own, theirs in zip(self.known_trials, other.known_trials, strict=False):
             shared = own.index.intersection(theirs.index)
             if len(shared) >= ENOUGH and (own[shared] == theirs[shared]).all():

@@ -96,20 +96,21 @@ class RuleFamily(Family):
         )
 
     def fault(self, trials: pd.DataFrame) -> str | None:
-        trials = trials.dropna(subset="response")
+        presented, trials = trials, trials.dropna(subset="response")
         if len(trials) < FEWEST_TRIALS:
             return None
-        items = trials["set_size"].max()
+        items = presented["set_size"].max()
         decisions = len(trials) * (items if self.task.asks_location else 1)
         limits.require_at_most(limits.FITTED_ITEMS, items, "items in a display to fit")
         limits.require_at_most(limits.FITTED_DECISIONS, decisions, "trials of one subject")
         if fault := level_fault("reliability", len(displays.levels(trials)[0]), len(trials), 10):
             return fault
-        shown = as_shown(self.task, trials)
-        if self.options.check_design and (fault := design_fault(shown, trials)):
+        shown = as_shown(self.task, presented)
+        if self.options.check_design and (fault := design_fault(shown, presented)):
             return fault
         if trials["response"].nunique() == 1 and not self.task.asks_location:
-            return "every response is the same"
+            missed = "; if no key is an answer, name its code, as in fit.responses.None=0"
+            return "every response is the same" + (missed if len(presented) > len(trials) else "")
         if self.options.check_design and not self.task.asks_location:
             answer = features(self.task, trials)["answer"]
             right = (trials["response"] == answer).mean()

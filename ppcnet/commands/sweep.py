@@ -14,11 +14,12 @@ import pandas as pd
 
 from ppcnet import formats, limits
 from ppcnet.analysis.data.writing import write_table
-from ppcnet.commands.train import require_resumable, train
+from ppcnet.commands.train import require_resumable, train_into
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Source, parse_overrides
 from ppcnet.experiment.schema import Experiment
+from ppcnet.fingerprint import fingerprint
 from ppcnet.folders import claimed
 from ppcnet.parallel import Outcome, Workers
 from ppcnet.trainers.runs import Run
@@ -80,9 +81,10 @@ def train_all(
             raise InputError("a job is one process; train.processes is for ppcnet train")
         experiment.initial_network()
         run = Run(folder / name)
-        require_resumable(experiment, run)
+        task_code = fingerprint(type(experiment.task))
+        require_resumable(experiment, task_code, run)
         if not run.metrics.exists():
-            left[name] = partial(_train, experiment, run.folder)
+            left[name] = partial(_train, run, experiment, task_code)
     failures = workers.run(left).failures if left else {}
     files = {name: Run(folder / name).metrics for name in runs if name not in failures}
     if missing := [str(path) for path in files.values() if not path.exists()]:
@@ -101,8 +103,8 @@ def _require_own(table: Path, runs: set[str]) -> None:
             raise InputError(f"{table} is not of this sweep{lost}; choose another --out")
 
 
-def _train(experiment: Experiment, out: Path) -> None:
-    train(experiment, out=out, resume=True, progress=False)
+def _train(run: Run, experiment: Experiment, task_code: str) -> None:
+    train_into(run, experiment, task_code, resume=True, progress=False)
 
 
 def _axes(grid: Grid) -> dict[str, list[Any]]:

@@ -33,7 +33,18 @@ def train(
         resume: Go on from the checkpoint in ``out``; start afresh if no run has begun there.
         progress: Show a progress bar.
     """
-    experiment, run = read_for("train", config, overrides), Run(out)
+    experiment = read_for("train", config, overrides)
+    return train_into(Run(out), experiment, fingerprint(type(experiment.task)), resume, progress)
+
+
+def train_into(
+    run: Run, experiment: Experiment, task_code: str, resume: bool, progress: bool
+) -> Result:
+    """The work of ``train``, for one run or for each of a sweep's.
+
+    Args:
+        task_code: The task's fingerprint, taken before the task ran and filled any cache.
+    """
     experiment.initial_network()
     experiment.task.require_sound()
     # Lightning takes seconds to import, so a mistake in the config is reported first.
@@ -42,12 +53,12 @@ def train(
     from ppcnet.trainers.loop import train_run
     from ppcnet.trainers.module import Learner
 
-    learner = Learner(experiment)
+    learner = Learner(experiment, task_code)
     device = accelerator(experiment.train)
     with claimed(run.folder, "train"):
         if not resume:
             _require_empty(run, ", or continue it with --resume" * run.config.exists())
-        saved = require_resumable(experiment, run)
+        saved = require_resumable(experiment, task_code, run)
         finished = run.metrics.exists()
         if not finished:
             run.require_no_links()
@@ -64,7 +75,7 @@ def train(
     return result
 
 
-def require_resumable(experiment: Experiment, run: Run) -> Checkpoint | None:
+def require_resumable(experiment: Experiment, task_code: str, run: Run) -> Checkpoint | None:
     """The folder must hold a run of this very config, or none. Gives its checkpoint, if any."""
     if not run.config.exists():
         _require_empty(run)
@@ -82,7 +93,7 @@ def require_resumable(experiment: Experiment, run: Run) -> Checkpoint | None:
         raise InputError(
             f"cannot resume {run.folder} with another config: {'; '.join(changes[:5])}"
         )
-    if saved and saved.task_code not in (None, fingerprint(type(experiment.task))):
+    if saved and saved.task_code not in (None, task_code):
         raise InputError(
             f"cannot resume {run.folder}: the code of task {experiment.task.kind} has changed "
             "since it was trained; undo the change, or choose another --out"

@@ -65,6 +65,9 @@ def test_a_colour_wheel():
     for wheel in (table, table.assign(**table.filter(like="delta").abs())):
         with pytest.raises(InputError, match=r"changes reach 1\d\d°.*task\.period=360"):
             read("change-detection", wheel)
+    assert read(
+        "change-detection", table.assign(**table.filter(like="delta") % 360), "task.period=360"
+    )
     options = {"models": "optimal:equal", "progress": False}
     row = ppcnet.fit("change-detection", table, ["task.period=360"], **options).table.iloc[0]
     assert row["sigma"] == pytest.approx(16, rel=0.15)
@@ -77,6 +80,11 @@ def test_valid_subjects_are_not_refused(config):
     table = simulated(config, "task.set_sizes=3,4,6", "task.lapse=0.2", trials=sum(sizes))
     table["subject"] = np.repeat(range(len(sizes)), sizes)
     assert len(read(config, table)) == len(sizes)
+
+
+def test_one_display_rounded_is_no_change():
+    table = simulated("change-detection")
+    assert read("change-detection", table.assign(**table.filter(like="second").round(1)))
 
 
 def test_rounded_and_sorted_stimuli_are_valid():

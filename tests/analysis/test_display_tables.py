@@ -11,6 +11,7 @@ import ppcnet
 from ppcnet import InputError
 from ppcnet.analysis.fitting.subjects import gather
 from ppcnet.commands.fit import family_of
+from tests.subjects import estimator
 
 STIMULI = [f"stimulus_{i}" for i in range(1, 5)]
 
@@ -105,6 +106,11 @@ def test_codes_of_ones_own():
     assert len(assert_clean(missed, "fit.responses={1: yes, 2: no, 0: null}").trials) == len(missed)
     with pytest.raises(InputError, match=r'response is "0"; expected a code in fit\.responses'):
         subjects(missed, "fit.responses.1=1", "fit.responses.2=0")
+    assert_clean(
+        table.assign(response="['" + table["response"] + "']"), "fit.responses={1: 1, 2: 0}"
+    )
+    with pytest.raises(InputError, match="names a code twice"):
+        subjects(table, "fit.responses={f: 0, F: 1}")
     with pytest.raises(InputError, match=r"name your own codes as in fit\.responses"):
         subjects(table)
 
@@ -176,7 +182,11 @@ def test_no_sheet_is_skipped_in_silence(tmp_path):
     with pytest.raises(InputError, match=r"fit\.sheets=A,B"):
         subjects(tmp_path / "t.xlsx")
     assert_clean(tmp_path / "t.xlsx", "fit.sheets=A")
-    assert [s.name for s in subjects(tmp_path / "t.xlsx", "fit.sheets=A,B")] == ["S1", "B"]
+    with pytest.raises(InputError, match=r"sheet B has no subject.*subject=sheet"):
+        subjects(tmp_path / "t.xlsx", "fit.sheets=A,B")
+    for whose, names in (("sheet", ["A", "B"]), ("file", ["t"])):
+        found = subjects(tmp_path / "t.xlsx", "fit.sheets=A,B", f"fit.columns.subject={whose}")
+        assert [subject.name for subject in found] == names
     with pytest.raises(InputError, match='unknown sheet "C"'):
         subjects(tmp_path / "t.xlsx", "fit.sheets=C")
 
@@ -212,8 +222,8 @@ def test_the_same_trials_twice(config):
         [table, table.assign(subject="S2")],
         [unnamed, unnamed.head(150)],
     ]
-    if config == "search":  # where displays repeat, a shuffled copy looks like another sitting
-        copies.append([table, table.sample(frac=1, random_state=0)])
+    numbered = table if config == "search" else table.assign(trial=table.index)
+    copies.append([numbered, numbered.sample(frac=0.9, random_state=0)])
     for data in copies:
         with pytest.raises(InputError, match="given twice"):
             subjects(data, config=config)
@@ -222,6 +232,18 @@ def test_the_same_trials_twice(config):
     )
     for data in ([table.head(150), table.tail(150)], [table, second_pass]):
         assert len(subjects(data, config=config)[0].trials) == sum(map(len, data))
+
+
+def test_a_cleaned_copy_of_estimates_is_refused_and_another_sitting_is_not():
+    first, second = (estimator(seed=seed).round().assign(subject="A") for seed in (0, 1))
+    assert len(subjects([first, second], config="self-consistent")[0].trials) == 1800
+    with pytest.raises(InputError, match="given twice"):
+        subjects([first, first.sample(frac=0.9, random_state=0)], config="self-consistent")
+
+
+def test_levels_in_only_some_tables_are_refused():
+    with pytest.raises(InputError, match="some tables have a reliability column"):
+        subjects([CLEAN, simulated("search", "seed=1").assign(reliability="low")])
 
 
 def test_names_of_subjects_are_text(tmp_path):

@@ -98,6 +98,40 @@ def test_the_fingerprint_follows_what_the_task_runs(old, new, changes):
     assert fingerprint(Search) == ""
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        "types.SimpleNamespace(b=1.0)",
+        "torch.distributions.Normal(1.0, 2)",
+        "scipy.stats.norm(1.0)",
+        "scipy.interpolate.CubicSpline([0, 2], [0, 1.0])",
+        "pandas.Series([1.0], ['a'])",
+        "numpy.vectorize(lambda x: x * 1.0)",
+        "functools.lru_cache(lambda: 1.0)",
+        "{'a': [numpy.array([1.0]), torch.nn.Softplus(1.0)]}",
+    ],
+)
+def test_the_fingerprint_looks_inside_objects(value):
+    imports = "import functools, numpy, pandas, scipy.interpolate, scipy.stats, torch, types"
+    source = imports + TASK.replace("1.0", value)
+    first, again, edited = (
+        fingerprint(defined(s)) for s in (source, source, source.replace("1.0", "1.5"))
+    )
+    assert first == again != edited
+
+
+def test_the_fingerprint_covers_an_import_inside_a_function(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    task, prints = (
+        defined(TASK.replace("    return SCALE", "    from own import SCALE\n    return SCALE")),
+        set(),
+    )
+    for scale in (1, 2):
+        Path("own.py").write_text(f"SCALE = {scale}")
+        prints.add(fingerprint(task))
+    assert len(prints) == 2
+
+
 def test_runs_of_other_code_are_not_resumed(cli):
     Path("mine.py").write_text(TASK)
     Path("mine.yaml").write_text("task: {kind: mine}")
