@@ -13,7 +13,7 @@ from torch import Tensor
 from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
-from ppcnet.spaces import LINE, Circle, Space
+from ppcnet.spaces import CIRCLE, LINE, Circle, Space
 from ppcnet.spec import Spec, Spread
 
 RIPPLE_TOLERANCE = 1e-4
@@ -109,7 +109,7 @@ class CirclePopulation(Population):
 
     @property
     def space(self) -> Circle:
-        return Circle(self.period)
+        return CIRCLE if self.period == CIRCLE.period else Circle(self.period)
 
     @property
     def preferred(self) -> Tensor:

@@ -41,7 +41,8 @@ class Task(Spec):
     def __setstate__(self, state: dict[Any, Any]) -> None:
         """A worker gets a user's class with its job, and never runs the file that defines it."""
         super().__setstate__(state)
-        TASKS[self.kind] = type(self)
+        if "kind" in get_annotations(type(self)):
+            TASKS[self.kind] = type(self)
 
     @property
     @abstractmethod

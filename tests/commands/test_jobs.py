@@ -134,7 +134,7 @@ def test_every_study_runs(name, tmp_path, monkeypatch, request):
         )
 
     def few(study, config, data, overrides=(), models=()):
-        subjects = {"luu2018": "2,4,7,8", "ma2015": "1"}
+        subjects = {"luu2018": "2,5,7,8", "ma2015": "1"}
         return fit(
             study,
             config,

@@ -20,7 +20,7 @@ def scaled(d):
     return SCALE * d
 
 class Mine(Search):
-    kind: str = "mine"
+    kind: str = "edited"
 
     def local_llr(self, evidence, side=0):
         return scaled(super().local_llr(evidence, side))
@@ -134,7 +134,7 @@ def test_the_fingerprint_covers_an_import_inside_a_function(monkeypatch, tmp_pat
 
 def test_runs_of_other_code_are_not_resumed(cli):
     Path("mine.py").write_text(TASK)
-    Path("mine.yaml").write_text("task: {kind: mine}")
+    Path("mine.yaml").write_text("task: {kind: edited}")
     brief = ["mine.yaml", *LIGHT[1:], "train.steps=2", "--task-file", "mine.py"]
     train, sweep = ["train", *brief, "--out", "run", "--resume"], ["sweep", *brief, "--out", "all"]
     # The sweep's runs are trained in other processes, which must agree on the code.
@@ -143,7 +143,7 @@ def test_runs_of_other_code_are_not_resumed(cli):
     Path("mine.py").write_text(TASK.replace("1.0", "0.5"))
     for command in (train, [*sweep, "seed=0,1,2"]):
         status, _, message = cli(*command)
-        assert (status, "code of task mine has changed" in message) == (2, True)
+        assert (status, "code of task edited has changed" in message) == (2, True)
 
 
 def test_kept_fits_of_other_code_are_not_handed_back(monkeypatch):

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -20,9 +22,10 @@ def test_decoding_gives_the_poisson_likelihood(population, stimulus, gain, seed)
     counts = population.sample(torch.tensor([[stimulus]]), torch.tensor([[gain]]), stream(seed, ""))
     evidence = population.decode(counts)
     s = np.linspace(-40, 40, 9)
-    exact = poisson_likelihood(population, counts[0, 0].double().numpy(), gain)(s)
+    task = SimpleNamespace(population=population, period=180)
+    exact = poisson_likelihood(task, counts[0, 0].double().numpy(), gain)(s)
     x, precision = float(evidence.measurement), float(evidence.precision)
-    decoded = measurement_likelihood(population.kind, x, precision)(s)
+    decoded = measurement_likelihood(task, x, precision)(s)
     assert np.ptp(np.log(exact / decoded)) < 1e-6
 
 
