@@ -89,6 +89,11 @@ def test_names_keep_their_letters(name, encoding, tmp_path):
     assert subjects(tmp_path / "t.csv")[0].name == name
 
 
+def test_an_accent_is_one_letter_however_it_is_stored():
+    (only,) = subjects(CLEAN.assign(subject=["Zo\u00eb", "Zoe\u0308"] * (len(CLEAN) // 2)))
+    assert len(only.trials) == len(CLEAN)
+
+
 def test_a_file_from_psychopy(tmp_path):
     keys = CLEAN["response"].map({0: "n", 1: "y"})
     trials = pd.DataFrame({"oris": lists(CLEAN), "key.keys": keys})
