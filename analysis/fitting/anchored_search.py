@@ -18,10 +18,15 @@ FIRST_SHAPES = (4.0, 0.3)
 """Variable precision and lapses can stand in for each other, so the search starts from both."""
 SCAN_DRAWS = 64
 ROUGH = (128, 15, 0.4)
-FINE = (1024, 12, 0.1)
+FINE = (1024, 20, 0.1)
 """Draws for each trial, the most steps to take, and the gain below which to stop."""
 REACH = {"tau": 1.5, "lapse": np.inf}
 """How far one step may go on the scale of the search, where that is not 0.6."""
+BLURS = (0.1, 0.025)
+"""Slopes are measured with the criterion blurred over a share of the draws, and then a smaller."""
+MISLED = 1.0
+"""Log units that a step must have promised in vain for the slopes to be measured again."""
+BACKTRACKING = (1.0, 0.3, 0.1)
 SAME_PEAK = 0.2
 """On the scale of the search, a rough climb that comes so near the end of another stops."""
 CONTENDS = 3.0
@@ -95,33 +100,35 @@ class AnchoredSearch:
         held: NDArray[np.bool_] | None = None,
         known: list[Peak] | None = None,
     ) -> Peak:
-        height, scale = self._anchor(position, draws), 1.0
+        height, scale, blurs = self._anchor(position, draws), 1.0, list(BLURS)
         moving = np.ones(len(position), bool) if held is None else ~held
         for _ in range(steps):
             for end in known or ():
-                near = np.allclose(
-                    position[~self.criteria], end.position[~self.criteria], 0, SAME_PEAK
-                )
-                if near and end.log_likelihood >= height:
+                apart = abs(position - end.position)[~self.criteria]
+                if end.log_likelihood >= height and (apart < SAME_PEAK).all():
                     return end
-            reach = self._linearize(moving)
-            proposals = [self._climb(position, scale * reach / 3**k) for k in range(3)]
-            last = proposals[0].log_likelihood - height < enough
-            for k, proposal in enumerate(proposals[: 1 if last else None]):
-                promised = proposal.log_likelihood - height
-                moved, reached = self._move(proposal.position, draws)
+            reach = self._linearize(moving, blurs[0])
+            target = self._climb(position, scale * reach)
+            promised, gain = target.log_likelihood - height, 0.0
+            for share in BACKTRACKING[: 1 if promised < enough else None]:
+                moved, reached = self._move(position + share * (target.position - position), draws)
+                if reached - height < share * promised / 2:
+                    moved, reached = self._corrected(moved, reached, share * reach, draws)
                 if reached > height:
-                    gain = reached - height
-                    scale = min(scale / 3**k * (1.5 if gain > promised / 2 else 0.6), 2)
-                    position, height = moved, reached
+                    gain, position, height = reached - height, moved, reached
+                    scale = min(max(scale * share * (1.5 if gain > promised / 2 else 0.6), 0.1), 2)
                     break
-            else:  # what is left to gain is lost in the noise of this many draws
+            if promised < enough:
                 return Peak(position, height, True)
-            if last or gain < enough / 2:
-                return Peak(position, height, True)
+            if gain < enough / 2:
+                # The blur may have misled the slopes. If not, what is left is lost in the noise.
+                if len(blurs) == 1 or promised < MISLED:
+                    return Peak(position, height, True)
+                blurs.pop(0)
+                self._anchor(position, draws)
         return Peak(position, height, False)
 
-    def _linearize(self, moving: NDArray[np.bool_]) -> Array:
+    def _linearize(self, moving: NDArray[np.bool_], blurred: float) -> Array:
         """Measure the slopes at the anchor. Gives how far each parameter may go from it."""
         reach = {
             p.name: r for p, r, m in zip(self.surface.free, self.reach, moving, strict=True) if m
@@ -131,7 +138,9 @@ class AnchoredSearch:
         for part, names in self.parts:
             own = local(reach, names)
             carried = [name for name in part.criteria if name in own and uses[names[name]] == 1]
-            reach |= {names[name]: step for name, step in part.linearize(own, carried).items()}
+            reach |= {
+                names[name]: step for name, step in part.linearize(own, carried, blurred).items()
+            }
         return np.array([reach.get(p.name, 0.0) for p in self.surface.free])
 
     def _move(self, proposal: Array, draws: int) -> tuple[Array, float]:
@@ -140,6 +149,15 @@ class AnchoredSearch:
             moved = part.move(local(values, names), draws)
             values |= {names[name]: value for name, value in moved.items()}
         return self.surface.position(values), self.surface.likelihood.total(values)
+
+    def _corrected(
+        self, position: Array, height: float, reach: Array, draws: int
+    ) -> tuple[Array, float]:
+        """The same noise with better criteria and lapses, which takes no new simulation."""
+        moved = self._climb(position, np.where(self.criteria, reach, self.only_lapse)).position
+        if (reached := self._anchor(moved, draws)) > height:
+            return moved, reached
+        return position, self._anchor(position, draws)
 
     def _anchor(self, position: Array, draws: int) -> float:
         values = self.surface.values(position)

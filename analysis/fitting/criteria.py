@@ -59,4 +59,5 @@ class Spread:
     def step(self, criterion: float, share: float) -> float:
         """How far a criterion moves to pass over some share of the draws."""
         here = self.share_below(criterion)
-        return (self.quantile(here + share) - self.quantile(here - share)) / 2
+        up, down = (abs(self.quantile(here + s) - self.quantile(here)) for s in (share, -share))
+        return math.sqrt(up * down) or max(up, down)  # one side may be a long tail, or an end

@@ -119,7 +119,7 @@ class Simulation(NamedTuple):
         variables, weights = [], []
         for (group, rows, chunks), weight in zip(self.parts, by_set_size, strict=True):
             if weight:
-                variable = torch.cat([chunk[:, :SAMPLED] for chunk in chunks])
+                variable = _thinned(list(chunks))
                 if variable.ndim > 2:
                     low, high = np.quantile(variable.amax(-1).numpy(), [0.005, 0.995]).tolist()
                     variable = torch.linspace(low, high, len(rows) * SAMPLED).view(SAMPLED, -1).T
@@ -237,6 +237,16 @@ def _bank(views: int, items: int, seed: int) -> Tensor:
 def _even(draws: int) -> Tensor:
     """Even steps over ±1/2, in an order that has nothing to do with the Sobol points."""
     return torch.from_numpy((stream(0, "dither").permutation(draws) + 0.5) / draws - 0.5).float()
+
+
+def _thinned(chunks: list[Tensor]) -> Tensor:
+    """Some draws of each row. Rows share their Sobol points, so each takes another stretch."""
+    rng, kept = stream(0, "thinning"), []
+    for chunk in chunks:
+        stretches = chunk.unflatten(1, (-1, SAMPLED))
+        picked = torch.from_numpy(rng.integers(stretches.shape[1], size=len(chunk)))
+        kept.append(stretches[torch.arange(len(chunk)), picked])
+    return torch.cat(kept)
 
 
 def _margin(variable: Tensor, criterion: float | None) -> Tensor:

@@ -22,8 +22,8 @@ from ppcnet.analysis.metrics import Array
 from ppcnet.tasks import DecisionTask
 
 STEP = 0.1
-NEAR = 0.1
-"""Slopes are measured with the criterion blurred over this share of the draws."""
+LARGE = 0.15
+"""A large step of a criterion passes over this share of the draws."""
 MOST_REPLICATES = 40
 FARTHEST = 10_000
 """Units. A criterion's bounds only keep the search finite; its prior does not depend on them."""
@@ -105,18 +105,19 @@ class RuleLikelihood(Likelihood):
         self._anchor = values
         self._log_odds = self._probability(self._simulation, values).logit(0.2 / draws)
 
-    def linearize(self, names: Collection[str], carried: Collection[str]) -> Values:
+    def linearize(self, names: Collection[str], carried: Collection[str], blurred: float) -> Values:
         """Measure the slopes along some parameters, with the same draws and a blurred criterion.
 
         Args:
             carried: Criteria that move with the noise, so that the rule says yes as often. At a
                 fixed criterion that rate would swamp all else, and the peak lie on a bent ridge.
+            blurred: The share of the draws that the blur covers.
 
         Returns:
             For each criterion, a large step on the scale of the search.
         """
         at = self._anchor
-        margin = self._simulation.margin(self._decision(at), NEAR)
+        margin = self._simulation.margin(self._decision(at), blurred)
         blur = min(max(margin, 1e-6 * self.unit), self.unit)
         spreads = {name: self._spread(name) for name in self.criteria if name in names}
         self._carried = {name: spreads[name] for name in carried}
@@ -139,7 +140,7 @@ class RuleLikelihood(Likelihood):
                     moved = self._carry(moved, simulation)
                     self._drifts[p] = {c: (moved[c] - at[c]) / self.unit / STEP for c in carried}
                 self._slopes[p] = (log_odds(simulation, moved) - base) / STEP
-        return {name: s.step(at[name], NEAR) / self.unit for name, s in spreads.items()}
+        return {name: s.step(at[name], LARGE) / self.unit for name, s in spreads.items()}
 
     def move(self, values: Values, draws: int) -> Values:
         """Anchor where the slopes point. Gives the values with their criteria carried along."""

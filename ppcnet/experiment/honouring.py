@@ -32,15 +32,16 @@ def read_for(use: Use, source: Source, overrides: Overrides, spikes: bool = Fals
     changes = parse_overrides(overrides)
     experiment = read_config(source, changes)
     unused = [*UNUSED[use], *experiment.task.unused_by(use)]
+    train = experiment.train
     for key, value in flatten(changes):
+        if key == "train.snapshots" and max(train.snapshots or [0]) > train.steps:
+            raise InputError(f"train.snapshots has a step past the last, {train.steps}")
         is_usual = key.startswith("fit.") and _has_its_default(experiment.fit, key.split(".")[1])
         needed = key == "task.population.kind" or (spikes and key.startswith("task.population"))
         if value is None or is_usual or needed or _part_of_a_new_population(key, changes):
             continue
         if any(f"{key}.".startswith(f"{part}.") for part in unused):
             raise InputError(f"{use} does not use {key}{_advice(use, key)}")
-    if use == "train" and max(experiment.train.snapshots or [0]) > experiment.train.steps:
-        raise InputError(f"train.snapshots has a step past the last, {experiment.train.steps}")
     return experiment
 
 
