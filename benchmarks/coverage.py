@@ -32,7 +32,11 @@ tables = [
     )
     for i in numbers
 ]
-settings = {"fit.bootstrap": options.bootstrap, "fit.groups": list(numbers)}
+settings = {
+    "fit.bootstrap": options.bootstrap,
+    "fit.groups": list(numbers),
+    "fit.as_published": True,
+}
 fits = ppcnet.fit("self-consistent", pd.concat(tables), settings, models="self-consistent").table
 for name, value in truth.items():
     if name in fits:

@@ -68,9 +68,9 @@ def bads() -> np.ndarray:
     return found["x"]
 
 
-results = []
+results, published = [], ["fit.as_published=true"]  # the baseline has one criterion too
 ours = seconds(
-    lambda: results.append(ppcnet.fit("search", table, models="optimal", progress=False))
+    lambda: results.append(ppcnet.fit("search", table, published, models="optimal", progress=False))
 )
 baseline = seconds(lambda: results.append(bads()))
 row = results[0].table.iloc[0]

@@ -94,7 +94,7 @@ def figures_against_training(job: Call, out: str) -> tuple[float, float]:
         for on in (True, False)
     )
     learner = Learner(ppcnet.read_config(config, changes))
-    return pictured - plain, seconds(partial(optimize, learner, []))
+    return pictured - plain, seconds(partial(optimize, learner, "cpu", []))
 
 
 def missed() -> Iterator[str]:

@@ -119,6 +119,7 @@ class _Reader:
         for code in codes:
             codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
         names = sorted({name for code in codes for name in code.co_names})
+        names = [name for name in names if not name.startswith("__")]  # a file may move
         found = [function.__globals__[name] for name in names if name in function.__globals__]
         for module in found:
             if isinstance(module, ModuleType) and self._is_users(module):

@@ -30,7 +30,7 @@ BACKTRACKING = (1.0, 0.3, 0.1)
 SAME_PEAK = 0.2
 """On the scale of the search, a rough climb that comes so near the end of another stops."""
 CONTENDS = 3.0
-"""Rough climbs that end within so many log units of the best are judged again with more draws."""
+"""Log units within which two rough climbs are too close to call."""
 
 
 class AnchoredSearch:
@@ -55,18 +55,18 @@ class AnchoredSearch:
             for start in self._scan(shape, {}, math.ceil(self.starts / 2 / (1 + varies))):
                 ends.append(self._stage(start, *ROUGH, known=ends))
         draws = FINE[0] if varies else FINE[0] // 2  # equal precision has no long ridge to follow
-        top = max(end.log_likelihood for end in ends)
-        close = {
-            e.position.tobytes(): e.position for e in ends if e.log_likelihood > top - CONTENDS
-        }
-        best, *others = close.values()
-        if others:
-            best = max(close.values(), key=lambda end: self._anchor(end, draws // 2))
-        position, _, converged = self._stage(best, draws, *FINE[1:])
+        position, _, converged = self._stage(self._best(ends, draws // 2), draws, *FINE[1:])
         self._anchor(position, draws)  # a step that failed may have moved it
         values, share = self.surface.values(position), error / math.sqrt(len(self.parts))
         se = math.hypot(*(part.settle(local(values, names), share) for part, names in self.parts))
         return self._climb(position, self.only_lapse)._replace(converged=converged), se
+
+    def _best(self, ends: list[Peak], draws: int) -> Array:
+        """The highest of the rough climbs. Close ones are judged again with more draws."""
+        top = max(end.log_likelihood for end in ends)
+        close = np.unique([e.position for e in ends if e.log_likelihood > top - CONTENDS], axis=0)
+        heights = [self._anchor(end, draws) for end in close] if len(close) > 1 else [top]
+        return np.asarray(close[np.argmax(heights)])
 
     def _nested(self) -> list[Values]:
         """Simpler models, each as the values at which it holds some kinds of parameter."""
@@ -100,6 +100,12 @@ class AnchoredSearch:
         held: NDArray[np.bool_] | None = None,
         known: list[Peak] | None = None,
     ) -> Peak:
+        """Climb with a fixed number of draws.
+
+        Args:
+            held: The parameters that stay where they are.
+            known: The ends of earlier climbs. One that comes near such an end stops there.
+        """
         height, scale, blurs = self._anchor(position, draws), 1.0, list(BLURS)
         moving = np.ones(len(position), bool) if held is None else ~held
         for _ in range(steps):

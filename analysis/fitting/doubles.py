@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations, product
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,14 @@ class _Block:
     """One subject's trials in one table, as a hash of each display and of each answer."""
 
     def __init__(
-        self, cells: Cells, name: str, trials: pd.DataFrame, answers: Sequence[str]
+        self,
+        cells: Cells,
+        name: str,
+        lines: np.ndarray,
+        trials: pd.DataFrame,
+        answers: Sequence[str],
     ) -> None:
-        self.cells, self.name = cells, name
+        self.cells, self.name, self.lines = cells, name, lines
         shown = trials.filter(regex=r"^(stimulus|first|second)(_\d+)?$")
         self.displays, self.answers = _row_hashes(shown), _row_hashes(trials[list(answers)])
 
@@ -43,7 +48,7 @@ class _Block:
     @cached_property
     def whole_rows(self) -> list[pd.Series]:
         """How often each trial occurs: as it was parsed, and with all its other columns too."""
-        text = self.cells.text.loc[self.cells["subject"] == self.name].drop(columns="subject")
+        text = self.cells.text.iloc[self.lines].drop(columns="subject")
         as_written = hash_pandas_object(text.sort_index(axis=1), index=False)
         return [pd.Series(self.displays + self.answers).value_counts(), as_written.value_counts()]
 
@@ -74,10 +79,10 @@ def require_no_doubles(
     if len(tables) < 2:
         return
     blocks = [
-        _Block(cells, str(name), rows, answers)
+        _Block(cells, str(name), lines, trials.iloc[lines], answers)
         for cells, trials in zip(tables, parsed, strict=True)
-        for name, rows in trials.groupby("subject", sort=False)
-        if len(rows) >= FEWEST_TRIALS
+        for name, lines in trials.groupby("subject", sort=False).indices.items()
+        if len(lines) >= FEWEST_TRIALS
     ]
     for first, second in _doubles(blocks):
         raise InputError(
@@ -88,7 +93,7 @@ def require_no_doubles(
 
 def _doubles(blocks: list[_Block]) -> Iterator[tuple[_Block, _Block]]:
     by_content: dict[bytes, _Block] = {}
-    by_name: dict[str | None, list[_Block]] = {}
+    by_name: dict[str, list[_Block]] = {}
     for block in blocks:
         twin = by_content.setdefault(block.displays.tobytes() + block.answers.tobytes(), block)
         if twin.cells is not block.cells and (
@@ -98,8 +103,10 @@ def _doubles(blocks: list[_Block]) -> Iterator[tuple[_Block, _Block]]:
         by_name.setdefault(block.name, []).append(block)
     # A name that was taken from a file says nothing of whose trials they are.
     unnamed = [block for block in blocks if block.cells.by_default]
-    pairs = [pair for own in by_name.values() for pair in combinations(own, 2)]
-    pairs += [(other, block) for block in unnamed for other in blocks if other is not block]
+    named = [block for block in blocks if not block.cells.by_default]
+    pairs = chain(
+        *(combinations(group, 2) for group in [*by_name.values(), unnamed]), product(named, unnamed)
+    )
     yield from ((first, second) for first, second in pairs if first.overlaps(second))
 
 

@@ -38,7 +38,7 @@ def read_for(use: Use, source: Source, overrides: Overrides, spikes: bool = Fals
             raise InputError(f"train.snapshots has a step past the last, {train.steps}")
         is_usual = key.startswith("fit.") and _has_its_default(experiment.fit, key.split(".")[1])
         needed = key == "task.population.kind" or (spikes and key.startswith("task.population"))
-        if value is None or is_usual or needed or _part_of_a_new_population(key, changes):
+        if value is None or is_usual or needed:
             continue
         if any(f"{key}.".startswith(f"{part}.") for part in unused):
             raise InputError(f"{use} does not use {key}{_advice(use, key)}")
@@ -47,11 +47,6 @@ def read_for(use: Use, source: Source, overrides: Overrides, spikes: bool = Fals
 
 def _has_its_default(fit: Fitting, key: str) -> bool:
     return bool(getattr(fit, key) == getattr(Fitting(), key))
-
-
-def _part_of_a_new_population(key: str, changes: dict[str, object]) -> bool:
-    """Its kind sets the space, and the other keys come with that."""
-    return key.startswith("task.population.") and "task.population.kind" in dict(flatten(changes))
 
 
 def _advice(use: Use, key: str) -> str:
