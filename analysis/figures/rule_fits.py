@@ -19,6 +19,7 @@ from ppcnet.analysis.figures.canvas import (
 )
 from ppcnet.analysis.fitting.designs import as_shown
 from ppcnet.analysis.fitting.family import Fit
+from ppcnet.analysis.fitting.fixing import rule_of
 from ppcnet.distributions import Gaussian
 from ppcnet.noise import MeasurementNoise
 from ppcnet.tasks import DecisionTask, Search
@@ -142,7 +143,7 @@ def auc(task: Search, subjects: list[list[Fit]]) -> Sheet:
         sigmas = tuple(typical.filter(regex="^sigma"))
         alpha, tau = (np.nan_to_num(typical.filter(regex=f"^{k}").mean()) for k in ("alpha", "tau"))
         noise = MeasurementNoise(sigmas=sigmas, alpha=alpha, tau=tau)
-        shown, rule = as_shown(task, fits[0].subject.used), fits[0].model.partition(":")[0]
+        shown, rule = as_shown(task, fits[0].subject.used), rule_of(fits[0].model)
         spreads = task.distractor.sd * np.geomspace(1 / 16, 4, 9)
         table = auc_by_external_noise(shown, rule, noise, spreads)
         ax.plot(table["auc"], label=fits[0].model)

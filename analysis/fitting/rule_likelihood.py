@@ -201,23 +201,19 @@ class RuleLikelihood(Likelihood):
     def _parameters(self, model: Model) -> list[Parameter]:
         unit, far = self.unit, FARTHEST * self.unit
         names = [f"sigma_{level}" if level else "sigma" for level in self.levels]
-        optional = {
-            **{Parameter(name, 0.1, 300, family="sigma"): True for name in names},
-            Parameter("alpha", -1, 4, unit=1): model.power_law,
-            Parameter("tau", 1e-6, 10): model.variable_precision,
-            **{
-                Parameter(name, -far, far, unit=unit, family="criterion", of_rule=True): True
-                for name in self.criteria
-            },
-            Parameter(
-                "location_bias", -5 * unit, 5 * unit, unit=unit, of_rule=True
-            ): model.location_bias,
-            Parameter(
-                "decision_noise", 0.001, 20 * unit, knee=0.3 * unit, of_rule=True
-            ): model.decision_noise,
-            Parameter("lapse", 1e-4, 1, unit=0.2): True,
-        }
-        return [parameter for parameter, needed in optional.items() if needed]
+        found = [Parameter(name, 0.1, 300, family="sigma") for name in names]
+        if model.power_law:
+            found.append(Parameter("alpha", -1, 4, unit=1))
+        if model.variable_precision:
+            found.append(Parameter("tau", 1e-6, 10))
+        for name in self.criteria:
+            found.append(Parameter(name, -far, far, unit=unit, family="criterion", of_rule=True))
+        if model.location_bias:
+            found.append(Parameter("location_bias", -5 * unit, 5 * unit, unit=unit, of_rule=True))
+        if model.decision_noise:
+            knee = 0.3 * unit
+            found.append(Parameter("decision_noise", 0.001, 20 * unit, knee=knee, of_rule=True))
+        return [*found, Parameter("lapse", 1e-4, 1, unit=0.2)]
 
     def _simulate(self, values: Values, draws: int) -> None:
         if (draws, self._noise(values)) != (self._draws, self._simulated):

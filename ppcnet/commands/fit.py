@@ -131,7 +131,9 @@ class Fitter:
 
 def _require_set_sizes(fitting: Fitter) -> None:
     """A fit takes its set sizes from the table, so it can only agree with those it is given."""
-    found = {size for job in fitting.jobs.values() for size in job.subject.trials["set_size"]}
+    found = {
+        size for job in fitting.jobs.values() for size in job.subject.trials["set_size"].unique()
+    }
     if others := found - set(fitting.family.task.set_sizes):
         raise InputError(
             f"the table has a set size of {min(others)}, and task.set_sizes does not; leave that "
