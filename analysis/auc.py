@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from ppcnet.analysis.metrics import auc
 from ppcnet.distributions import Gaussian
 from ppcnet.noise import MeasurementNoise
-from ppcnet.seeds import stream
+from ppcnet.numerics.statistics import auc
+from ppcnet.runtime.seeds import stream
 from ppcnet.tasks import Search
 
 

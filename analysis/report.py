@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
-from ppcnet.analysis.figures.canvas import DPI, Plate
-from ppcnet.files import write_atomically
+from ppcnet.analysis.figures.canvas import DPI, Figure
+from ppcnet.runtime.files import write_atomically
 
 PIXELS_PER_INCH = 110
 """The size at which the page shows a figure."""
@@ -21,18 +21,18 @@ class Section(NamedTuple):
     title: str
     paragraphs: list[str]
     tables: dict[str, pd.DataFrame]
-    plates: dict[str, Plate]
+    figures: dict[str, Figure]
     config: str = ""
     earlier: Sequence[Path] = ()
     """Pictures from the course of training."""
 
 
 def write_report(folder: Path, sections: list[Section], save_figures: bool = True) -> None:
-    def image(name: str, plate: Plate) -> str:
+    def image(name: str, figure: Figure) -> str:
         if save_figures:
-            write_atomically(folder / "figures" / f"{name}.png", plate.png)
-            write_atomically(folder / "figures" / f"{name}.pdf", plate.figure.encoded("pdf", 300))
-        return b64encode(plate.png).decode()
+            write_atomically(folder / "figures" / f"{name}.png", figure.png)
+            write_atomically(folder / "figures" / f"{name}.pdf", figure.encoded("pdf", 300))
+        return b64encode(figure.png).decode()
 
     environment = Environment(loader=PackageLoader("ppcnet.analysis", "."), autoescape=True)
     page = environment.get_template("report.html").render(

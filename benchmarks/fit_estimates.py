@@ -17,12 +17,12 @@ import ppcnet
 from benchmarks.measure import command, require_ratio, seconds
 from ppcnet.analysis.data.reading import read_file
 from ppcnet.analysis.data.sources import fetch
-from ppcnet.analysis.fitting.family import Subject
-from ppcnet.analysis.fitting.jobs import Job
-from ppcnet.analysis.fitting.search import Surface
+from ppcnet.analysis.inference.jobs import Job
+from ppcnet.analysis.inference.optimize import Surface
+from ppcnet.analysis.models.family import Subject
 from ppcnet.commands.fit import family_of
-from ppcnet.cores import threads
-from ppcnet.seeds import stream
+from ppcnet.runtime.cores import threads
+from ppcnet.runtime.seeds import stream
 
 MOTOR = 2.6327
 AUTHORS = [2.4953, 4.7444, 6.5251, 0.0071, 13.2033, 26.396]

@@ -12,7 +12,7 @@ import torch
 
 import ppcnet
 from benchmarks.measure import seconds
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 from ppcnet.trainers.loop import optimize
 from ppcnet.trainers.module import Learner
 

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import ppcnet
 from benchmarks.measure import command, seconds
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 
 CONFIGS = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]
 

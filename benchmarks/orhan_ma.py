@@ -14,9 +14,9 @@ from torch import nn
 
 import ppcnet
 from benchmarks.measure import require_ratio
-from ppcnet.analysis.metrics import kl_divergence
+from ppcnet.numerics.statistics import kl_divergence
 from ppcnet.observers.choices import log_posterior
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 from ppcnet.trainers.batches import Batches
 from ppcnet.trainers.loop import optimize
 from ppcnet.trainers.module import Learner

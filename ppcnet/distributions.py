@@ -12,12 +12,12 @@ from numpy.random import Generator
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from ppcnet import limits
 from ppcnet.errors import InputError
-from ppcnet.quadrature import NEGLIGIBLE, log_half_circle
+from ppcnet.numerics.quadrature import NEGLIGIBLE, log_half_circle
+from ppcnet.numerics.special import log_i0, log_phi
+from ppcnet.runtime import limits
 from ppcnet.spaces import LINE, Circle, Space
 from ppcnet.spec import Degrees, Several, Spec, Spread
-from ppcnet.special import log_i0, log_phi
 
 GAUSSIAN_SPAN = 5.0
 """Standard deviations from the mean that a population has to cover."""

@@ -1,17 +1,14 @@
 """The papers' scalar measurements: one noisy number for each item, in place of spikes."""
 
-from functools import cache
 from typing import TypeVar
 
-import numpy as np
 import torch
 from numpy.random import Generator
-from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
 from ppcnet.evidence import Evidence
-from ppcnet.spaces import Circle, Space
+from ppcnet.spaces import Space
 from ppcnet.spec import Levels, Spec, Spread, SpreadOrZero
 
 T = TypeVar("T", float, Tensor)
@@ -35,7 +32,7 @@ class MeasurementNoise(Spec):
         information = mean_information(reliability, set_size, self.alpha)
         if self.tau:
             information = torch.from_numpy(rng.gamma(information.numpy() / self.tau, self.tau))
-        precision = precision_of(space, information)
+        precision = space.precision_of(information)
         measurement = space.scatter(stimuli, precision, rng)
         return Evidence.from_measurements(space, measurement, precision, mask)
 
@@ -43,28 +40,3 @@ class MeasurementNoise(Spec):
 def mean_information(reliability: T, set_size: T, alpha: float) -> T:
     """Of one item among several, from that of an item alone: ``σ⁻²·N^−α``."""
     return reliability * set_size**-alpha
-
-
-def precision_of(space: Space, information: Tensor) -> Tensor:
-    """The precision that carries a Fisher information, given in 1/degrees².
-
-    On the circle this solves ``J = κ·I₁(κ)/I₀(κ)``, with J in radians of the phase.
-    """
-    information = information.clamp_min(1e-100)  # a gamma draw can underflow to 0
-    if not isinstance(space, Circle):
-        return information
-    j = information / space.radians**2
-    correction = np.interp(j.log().numpy(), *_kappa_table())
-    return _rough_kappa(j) * torch.from_numpy(correction)
-
-
-def _rough_kappa(j: Tensor) -> Tensor:
-    """Right in both limits: ``√(2J)`` for small J, and J for large."""
-    return (j * (j + 2)).sqrt()
-
-
-@cache
-def _kappa_table() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    kappa = torch.logspace(-4, 8, 8192, dtype=torch.float64)
-    j = kappa * torch.special.i1e(kappa) / torch.special.i0e(kappa)
-    return j.log().numpy(), (kappa / _rough_kappa(j)).numpy()

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from torch import Tensor
 
-from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
+from ppcnet.runtime import limits
 from ppcnet.spaces import CIRCLE, LINE, Circle, Space
 from ppcnet.spec import Spec, Spread
 

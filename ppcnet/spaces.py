@@ -7,9 +7,12 @@ The pair always lies along the first axis, and stimuli are in degrees.
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cache
 
+import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor
 
 
@@ -36,6 +39,10 @@ class Space(ABC):
     @abstractmethod
     def precision(self, eta: Tensor) -> Tensor:
         """``J = 1/σ²`` on the line, and κ of the phase on the circle."""
+
+    @abstractmethod
+    def precision_of(self, information: Tensor) -> Tensor:
+        """The precision that carries a Fisher information, given in 1/degrees²."""
 
     @abstractmethod
     def wrap(self, s: Tensor) -> Tensor:
@@ -72,6 +79,9 @@ class Line(Space):
 
     def precision(self, eta: Tensor) -> Tensor:
         return eta[1]
+
+    def precision_of(self, information: Tensor) -> Tensor:
+        return information.clamp_min(1e-100)  # a gamma draw can underflow to 0
 
     def wrap(self, s: Tensor) -> Tensor:
         return s
@@ -117,6 +127,12 @@ class Circle(Space):
     def precision(self, eta: Tensor) -> Tensor:
         return torch.hypot(eta[0], eta[1])
 
+    def precision_of(self, information: Tensor) -> Tensor:
+        """Solves ``J = κ·I₁(κ)/I₀(κ)``, with J in radians of the phase."""
+        j = LINE.precision_of(information) / self.radians**2
+        correction = np.interp(j.log().numpy(), *_kappa_table())
+        return _rough_kappa(j) * torch.from_numpy(correction)
+
     def wrap(self, s: Tensor) -> Tensor:
         return s - self.period * torch.round(s / self.period)
 
@@ -133,3 +149,15 @@ class Circle(Space):
 
 LINE = Line()
 CIRCLE = Circle()
+
+
+def _rough_kappa(j: Tensor) -> Tensor:
+    """Right in both limits: ``√(2J)`` for small J, and J for large."""
+    return (j * (j + 2)).sqrt()
+
+
+@cache
+def _kappa_table() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    kappa = torch.logspace(-4, 8, 8192, dtype=torch.float64)
+    j = kappa * torch.special.i1e(kappa) / torch.special.i0e(kappa)
+    return j.log().numpy(), (kappa / _rough_kappa(j)).numpy()

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from ppcnet import limits
+from ppcnet.runtime import limits
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 from scipy.special import ndtr
 
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 
 HABITS = ("holds", "adapts", "biased")
 

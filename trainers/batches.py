@@ -2,9 +2,9 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from ppcnet.cores import ON_ONE_CORE
 from ppcnet.experiment.schema import Experiment
-from ppcnet.seeds import stream
+from ppcnet.runtime.cores import ON_ONE_CORE
+from ppcnet.runtime.seeds import stream
 from ppcnet.tasks.base import Columns
 
 BLOCK_TRIALS = 8192

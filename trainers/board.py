@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.event_file_writer import _AsyncWriterThread
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
-from ppcnet.analysis.figures.canvas import DPI, Plate
-from ppcnet.analysis.results import Result
+from ppcnet.analysis.figures.canvas import DPI, Figure
+from ppcnet.analysis.scoring.results import Result
 
 TEST_SCORES = (
     "information_loss",
@@ -28,7 +29,8 @@ def board(folder: Path, **options: Any) -> Iterator[Any]:
     before = threading.excepthook
 
     def quietly(failure: threading.ExceptHookArgs) -> None:
-        if not (isinstance(failure.exc_value, OSError) and "Writer" in str(failure.thread)):
+        in_writer = isinstance(failure.thread, _AsyncWriterThread)
+        if not (in_writer and isinstance(failure.exc_value, OSError)):
             before(failure)
 
     threading.excepthook = quietly
@@ -41,13 +43,13 @@ def board(folder: Path, **options: Any) -> Iterator[Any]:
         threading.excepthook = before
 
 
-def log_figures(writer: Any, plates: Mapping[str, Plate], step: int) -> None:
-    for name, plate in plates.items():
+def log_figures(writer: Any, figures: Mapping[str, Figure], step: int) -> None:
+    for name, figure in figures.items():
         summary = Summary()
         shown = summary.value.add(tag=name)
-        shown.metadata.summary_description = plate.caption
-        shown.image.encoded_image_string = plate.png
-        shown.image.width, shown.image.height = map(int, plate.figure.get_size_inches() * DPI)
+        shown.metadata.summary_description = figure.caption
+        shown.image.encoded_image_string = figure.png
+        shown.image.width, shown.image.height = map(int, figure.get_size_inches() * DPI)
         writer.file_writer.add_summary(summary, step)
 
 
@@ -65,4 +67,4 @@ def log_result(folder: Path, result: Result) -> None:
             writer.file_writer.add_summary(summary)
         for tag, value in scores.items():
             writer.add_scalar(tag, value, result.steps)
-        log_figures(writer, result.plates, result.steps)
+        log_figures(writer, result.figures, result.steps)

@@ -9,8 +9,8 @@ import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
-from ppcnet.files import write_atomically
-from ppcnet.signals import handled_by
+from ppcnet.runtime.files import write_atomically
+from ppcnet.runtime.signals import handled_by
 from ppcnet.trainers.module import Learner
 from ppcnet.trainers.runs import Run
 

@@ -1,6 +1,7 @@
 """Lightning's loop, set up for many tiny steps."""
 
 import logging
+import multiprocessing
 import signal
 import warnings
 from collections.abc import Iterator
@@ -14,9 +15,9 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch.multiprocessing.spawn import ProcessRaisedException
 
-from ppcnet.cores import threads
-from ppcnet.errors import DivergenceError, Interrupted
-from ppcnet.signals import GRACE, passed_on
+from ppcnet.errors import DivergenceError, Interrupted, PpcnetError
+from ppcnet.runtime.cores import threads
+from ppcnet.runtime.signals import GRACE, passed_on
 from ppcnet.trainers.checkpoints import AtomicCheckpointIO, Checkpoints
 from ppcnet.trainers.devices import cuda_hidden
 from ppcnet.trainers.module import Learner
@@ -29,13 +30,14 @@ def optimize(learner: Learner, device: str, callbacks: list[Callback], **fit_opt
     """Take the steps that are left."""
     train = learner.experiment.train
     hidden = cuda_hidden(train.processes > 1) if device == "cpu" else nullcontext()
+    relays = [_Relay()] if train.processes > 1 else []
     with threads(train.threads), _numerics(), _quiet(), hidden:
         trainer = Trainer(
             accelerator=device,
             devices=train.processes,
             strategy="ddp_spawn" if train.processes > 1 else "auto",
             max_steps=train.steps,
-            callbacks=callbacks,
+            callbacks=[*relays, *callbacks],
             plugins=[AtomicCheckpointIO(), LightningEnvironment()],  # not Slurm's, which requeues
             logger=False,
             enable_checkpointing=False,
@@ -45,10 +47,21 @@ def optimize(learner: Learner, device: str, callbacks: list[Callback], **fit_opt
         try:
             with passed_on(lambda ranks: [wait([rank.sentinel], GRACE) for rank in ranks]):
                 trainer.fit(learner, repeat(0), **fit_options)
-        except ProcessRaisedException as error:  # a rank's traceback, as text
-            kind, _, message = str(error).strip().splitlines()[-1].partition(": ")
-            known = {"ppcnet.errors.DivergenceError": DivergenceError, "OSError": OSError}
-            raise known[kind](message) if kind in known else error from None
+        except ProcessRaisedException:
+            if relays[0].errors.empty():
+                raise
+            raise relays[0].errors.get() from None
+
+
+class _Relay(Callback):
+    """Hands a rank's error to the parent, which would otherwise get only its traceback."""
+
+    def __init__(self) -> None:
+        self.errors = multiprocessing.get_context("spawn").SimpleQueue()
+
+    def on_exception(self, _: Trainer, __: Any, exception: BaseException) -> None:
+        if isinstance(exception, PpcnetError | OSError):
+            self.errors.put(exception)
 
 
 def train_run(learner: Learner, run: Run, device: str, progress: bool) -> Checkpoint:

@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from lightning.pytorch import Callback, Trainer
 
-from ppcnet.analysis.comparison import Comparison
 from ppcnet.analysis.figures import decisions, estimates, learned, values
 from ppcnet.analysis.figures.canvas import draw
-from ppcnet.analysis.probe import Probe
-from ppcnet.analysis.results import DURING_TRAINING, FIGURES, compare
-from ppcnet.files import write_atomically
-from ppcnet.seeds import stream
+from ppcnet.analysis.scoring.comparison import Comparison
+from ppcnet.analysis.scoring.probe import Probe
+from ppcnet.analysis.scoring.results import DURING_TRAINING, FIGURES, compare
+from ppcnet.runtime.files import write_atomically
+from ppcnet.runtime.seeds import stream
 from ppcnet.trainers.board import board, log_figures
 from ppcnet.trainers.module import Learner
 
@@ -110,11 +110,11 @@ class Monitor(Callback):
 
     def _show(self, comparison: Comparison, probe: Probe, step: int) -> None:
         followed = [f for f in FIGURES[type(comparison)] if f in FOLLOWED]
-        plates = {f.__name__: draw(f, comparison) for f in followed} | learned.plates(probe)
-        log_figures(self.writer, plates, step)
-        for name, plate in plates.items():
+        figures = {f.__name__: draw(f, comparison) for f in followed} | learned.figures(probe)
+        log_figures(self.writer, figures, step)
+        for name, figure in figures.items():
             path = self.folder / DURING_TRAINING / f"{name}_at_step_{step:06}.png"
-            write_atomically(path, plate.png)
+            write_atomically(path, figure.png)
 
     def _project(self, probe: Probe, step: int) -> None:
         """The last layer's rates, for the projector to colour by posterior or by gain."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from lightning.pytorch import Callback, Trainer
 
-from ppcnet.progress import progress_bar
+from ppcnet.runtime.progress import progress_bar
 from ppcnet.trainers.monitor import Monitor
 
 EVERY = 20

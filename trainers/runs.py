@@ -7,13 +7,13 @@ from zipfile import ZipFile
 
 import torch
 
-from ppcnet import formats
 from ppcnet.configs import BUILT_IN
 from ppcnet.errors import InputError
 from ppcnet.experiment.reading import read_config
-from ppcnet.fingerprint import is_built_in
-from ppcnet.folders import read_label
 from ppcnet.networks import NETWORKS, Architecture, Network
+from ppcnet.runtime import formats
+from ppcnet.runtime.fingerprint import is_built_in
+from ppcnet.runtime.folders import read_label
 from ppcnet.tasks.base import TASKS, Task
 
 

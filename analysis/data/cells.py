@@ -10,8 +10,8 @@ from typing import NoReturn, Self
 import numpy as np
 import pandas as pd
 
-from ppcnet import limits
 from ppcnet.errors import InputError
+from ppcnet.runtime import limits
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>")
 RANKED_WORDS = {"low": "1e300", "medium": "2e300", "high": "3e300"}
@@ -70,6 +70,7 @@ class Cells:
         unit: What the index counts: lines, or rows.
         name: What to call the subject, if the table names none; "" for one of several sheets.
         by_default: The subject has been given that name.
+        from_workbook: The table is a sheet.
         header: The columns as they were read, before any was renamed.
         data_set: The public data set that these are the very files of.
         notes: What was filled in or passed over, for the report.
@@ -80,6 +81,7 @@ class Cells:
     unit: str = "line"
     name: str = ""
     by_default: bool = False
+    from_workbook: bool = False
     header: tuple[str, ...] = ()
     data_set: str = ""
     notes: tuple[str, ...] = ()

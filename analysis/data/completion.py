@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ppcnet import limits
 from ppcnet.analysis.data.cells import Cells, column_name
 from ppcnet.errors import InputError
 from ppcnet.experiment.schema import Fitting
+from ppcnet.runtime import limits
 
 A_PERSON = re.compile(r"(subj|sub|participant|ppt?|observer|person|vp)(ect)?(_?(id|nr|no|name))?")
 NEITHER = re.compile(

@@ -5,10 +5,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ppcnet import limits
 from ppcnet.analysis.data import completion
 from ppcnet.analysis.data.cells import Cells, families, ordered
 from ppcnet.errors import InputError
+from ppcnet.runtime import limits
 from ppcnet.spaces import LINE
 from ppcnet.tasks import Change, DecisionTask
 

@@ -18,10 +18,10 @@ import pyarrow
 from charset_normalizer import from_bytes
 from pyarrow import parquet
 
-from ppcnet import limits
 from ppcnet.analysis.data import luu2018, workbooks
 from ppcnet.analysis.data.cells import Cells, column_name
 from ppcnet.errors import InputError
+from ppcnet.runtime import limits
 from ppcnet.spec import unknown
 
 Rows = list[tuple[int, list[str]]]
@@ -116,7 +116,8 @@ def _workbook(path: Path, expected: Collection[str], asked: Sequence[str] | None
             cells = cells.assign(
                 **{key: value for key, value in origin.items() if key not in cells}
             )
-        found.append(replace(cells, name=path.stem if len(chosen) == 1 else "", notes=notes))
+        subject = path.stem if len(chosen) == 1 else ""
+        found.append(replace(cells, name=subject, from_workbook=True, notes=notes))
     return found
 
 

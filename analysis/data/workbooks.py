@@ -7,8 +7,8 @@ from zipfile import ZipFile, is_zipfile
 
 import pandas as pd
 
-from ppcnet import limits
 from ppcnet.errors import InputError
+from ppcnet.runtime import limits
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from ppcnet.files import replacing, write_atomically
+from ppcnet.runtime.files import replacing, write_atomically
 
 FORMULA_MARKS = tuple("=+-@\t\r")
 

@@ -1,17 +1,15 @@
 """The look that all figures share. Nothing here touches pyplot or a global setting."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
 from typing import Any
 
-import matplotlib
+import matplotlib.figure
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator
 
@@ -34,8 +32,15 @@ STYLE: Any = {
 }
 
 
-class Sheet(Figure):
-    """A figure that shows itself in a notebook."""
+class Figure(matplotlib.figure.Figure):
+    """A Matplotlib figure with a caption, which shows itself in a notebook."""
+
+    caption = ""
+
+    @cached_property
+    def png(self) -> bytes:
+        """Drawn once for the report, its folder and TensorBoard."""
+        return self.encoded("png", DPI)
 
     def encoded(self, kind: str, dpi: int) -> bytes:
         buffer = BytesIO()
@@ -50,28 +55,21 @@ class Sheet(Figure):
         return self.encoded("png", 120)
 
 
-@dataclass(frozen=True)
-class Plate:
-    figure: Sheet
-    caption: str
-
-    @cached_property
-    def png(self) -> bytes:
-        """Drawn once for the report, its folder and TensorBoard."""
-        return self.figure.encoded("png", DPI)
-
-
-def draw(function: Callable[..., Sheet], *arguments: Any) -> Plate:
+def draw(function: Callable[..., Figure], *arguments: Any) -> Figure:
+    """A function's figure in our style, with its docstring as the caption."""
     with matplotlib.rc_context(STYLE):
-        return Plate(function(*arguments), " ".join((function.__doc__ or "").split()))
+        figure = function(*arguments)
+    figure.caption = " ".join((function.__doc__ or "").split())
+    return figure
 
 
-def panels(columns: int, rows: int = 1, size: float = 2.3, **shared: Any) -> tuple[Sheet, Any]:
-    """A sheet and its ``(rows, columns)`` array of axes."""
-    sheet = Sheet(figsize=(max(3.4, size * columns + 0.4), size * rows + 0.3), layout="constrained")
-    FigureCanvasAgg(sheet)
+def panels(columns: int, rows: int = 1, size: float = 2.3, **shared: Any) -> tuple[Figure, Any]:
+    """A figure and its ``(rows, columns)`` array of axes."""
+    inches = max(3.4, size * columns + 0.4), size * rows + 0.3
+    figure = Figure(figsize=inches, layout="constrained")
+    FigureCanvasAgg(figure)
     options: Any = {"sharex": True, "sharey": True} | shared
-    return sheet, sheet.subplots(rows, columns, squeeze=False, **options)
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
 def diagonal(axes: Axes, low: float = 0, high: float = 1) -> None:

@@ -6,7 +6,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 
-from ppcnet.analysis.figures.canvas import COLOURS, STYLE, Plate, name_ticks, panels, plain_log
+from ppcnet.analysis.figures.canvas import COLOURS, STYLE, Figure, name_ticks, panels, plain_log
 
 
 def chart(
@@ -18,7 +18,7 @@ def chart(
     panel: str | None = None,
     log: str = "",
     dots: Collection[str] = (),
-) -> Plate:
+) -> Figure:
     """Mean ± SEM of column y against x, in a colour for each ``by`` and a panel for each ``panel``.
 
     Args:
@@ -29,7 +29,7 @@ def chart(
     series, named = list(table[by or "_all"].unique()), not pd.api.types.is_numeric_dtype(table[x])
     parts = list(table.groupby(panel or "_all", sort=False))
     with matplotlib.rc_context(STYLE):
-        sheet, (axes,) = panels(len(parts), size=min(3.2, 9.5 / len(parts)), sharex=False)
+        figure, (axes,) = panels(len(parts), size=min(3.2, 9.5 / len(parts)), sharex=False)
         lines = {}
         for ax, (title, rows) in zip(axes, parts, strict=True):
             names = list(rows[x].unique())
@@ -53,18 +53,19 @@ def chart(
             ax.set(title=title, xlabel=x)
         axes[0].set_ylabel(y)
         if named:
-            sheet.set_figwidth(max(sheet.get_figwidth(), 0.5 * table[x].nunique()))
+            figure.set_figwidth(max(figure.get_figwidth(), 0.5 * table[x].nunique()))
         if by:
-            sheet.set_figwidth(sheet.get_figwidth() + 1.5)
-            sheet.legend(lines.values(), map(str, lines), title=by, loc="outside right upper")
-    return Plate(sheet, caption)
+            figure.set_figwidth(figure.get_figwidth() + 1.5)
+            figure.legend(lines.values(), map(str, lines), title=by, loc="outside right upper")
+    figure.caption = caption
+    return figure
 
 
-def densities(images: dict[tuple[str, str], pd.DataFrame], caption: str) -> Plate:
+def densities(images: dict[tuple[str, str], pd.DataFrame], caption: str) -> Figure:
     """Grey maps by row and column name, from tables of estimate against stimulus."""
     rows, columns = (list(dict.fromkeys(names)) for names in zip(*images, strict=True))
     with matplotlib.rc_context(STYLE):
-        sheet, axes = panels(len(columns), len(rows), size=2.2)
+        figure, axes = panels(len(columns), len(rows), size=2.2)
         for (row, column), image in images.items():
             ax, values = axes[rows.index(row), columns.index(column)], image.to_numpy()
             top = max(np.quantile(values, 0.995), 1e-12)
@@ -78,4 +79,5 @@ def densities(images: dict[tuple[str, str], pd.DataFrame], caption: str) -> Plat
                 ylabel=f"{row}\nestimate (°)",
             )
             ax.label_outer()
-    return Plate(sheet, caption)
+    figure.caption = caption
+    return figure

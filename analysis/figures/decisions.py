@@ -2,29 +2,29 @@
 
 import numpy as np
 
-from ppcnet.analysis import metrics
-from ppcnet.analysis.comparison import PICTURED_TRIALS, Comparison
-from ppcnet.analysis.decisions import DecisionComparison
 from ppcnet.analysis.figures.canvas import (
     COLOURS,
-    Sheet,
+    Figure,
     binned,
     diagonal,
     panels,
     plain_log,
     points,
 )
+from ppcnet.analysis.scoring.comparison import PICTURED_TRIALS, Comparison
+from ppcnet.analysis.scoring.decisions import DecisionComparison
+from ppcnet.numerics import statistics
 
 SPLIT_NAMES = {"gain": "mean gain", "set_size": "set size", "sigma_sensory": "sensory noise (°)"}
 SCATTERED = 1500
 
 
-def posterior(comparison: Comparison) -> Sheet:
+def posterior(comparison: Comparison) -> Figure:
     """The network's posterior against the optimal one, a dot for each trial (as in Ma et al.
     2015, Fig. 6B). An optimal network keeps to the diagonal at every gain."""
     split = comparison.splits[0]
     levels = comparison.pictured(split)
-    sheet, axes = panels(len(levels), size=1.9)
+    figure, axes = panels(len(levels), size=1.9)
     for ax, (level, rows) in zip(axes[0], levels, strict=True):
         shown = rows.head(SCATTERED)
         diagonal(ax)
@@ -33,37 +33,39 @@ def posterior(comparison: Comparison) -> Sheet:
         )
         ax.set(title=f"{SPLIT_NAMES[split]}: {level:.3g}", xlabel="optimal posterior")
     axes[0, 0].set_ylabel("network posterior")
-    return sheet
+    return figure
 
 
-def roc_and_calibration(comparison: Comparison) -> Sheet:
+def roc_and_calibration(comparison: Comparison) -> Figure:
     """Left: the network's ROC curve should cover the optimal one. Right: how often an event
     happens, against the probability that the network gave it, should lie on the diagonal."""
-    sheet, ((left, right),) = panels(2, size=3, sharex=False, sharey=False)
+    figure, ((left, right),) = panels(2, size=3, sharex=False, sharey=False)
     trials = comparison.trials.head(PICTURED_TRIALS)
     names = [column.removesuffix("/score") for column in trials if column.endswith("/score")]
     for name in names:
-        curve = metrics.roc(trials[f"{name}/score"].to_numpy(), trials[f"{name}/truth"].to_numpy())
+        curve = statistics.roc(
+            trials[f"{name}/score"].to_numpy(), trials[f"{name}/truth"].to_numpy()
+        )
         left.plot(*curve, label=name, **_line(name))
     split = comparison.splits[0]
     for level, rows in comparison.pictured(split):
         stated = rows["network/confidence"].to_numpy()
-        table = binned(stated, rows["network/truth"], metrics.probability_bin(stated), 50)
+        table = binned(stated, rows["network/truth"], statistics.probability_bin(stated), 50)
         points(right, table, label=f"{level:.3g}")
     left.set(xlabel="false-alarm rate", ylabel="hit rate")
     right.set(xlabel="network's probability", ylabel="observed frequency")
     for ax, title in ((left, None), (right, SPLIT_NAMES[split])):
         diagonal(ax)
         ax.legend(title=title, loc="lower right")
-    return sheet
+    return figure
 
 
-def by_gain_and_set_size(comparison: DecisionComparison) -> Sheet:
+def by_gain_and_set_size(comparison: DecisionComparison) -> Figure:
     """Accuracy and information loss, with standard errors. A rule's loss is the least that any
     rising function of its decision variable leaves."""
     table = comparison.breakdown
     splits = [s for s in comparison.splits if comparison.trials[s].nunique() > 1] or ["gain"]
-    sheet, axes = panels(2, len(splits), size=2.9, sharex=False, sharey=False)
+    figure, axes = panels(2, len(splits), size=2.9, sharex=False, sharey=False)
     for row, split in zip(axes, splits, strict=True):
         for ax, metric in zip(row, ("accuracy", "information_loss"), strict=True):
             for name, colour in zip(comparison.responders, COLOURS * 3, strict=False):
@@ -77,7 +79,7 @@ def by_gain_and_set_size(comparison: DecisionComparison) -> Sheet:
         if np.any(table.loc[split, "information_loss"].drop("optimal", level="observer") > 0):
             plain_log(row[1], "y")
     axes[0, 0].legend()
-    return sheet
+    return figure
 
 
 def _line(name: str) -> dict[str, object]:

@@ -8,8 +8,7 @@ from matplotlib.lines import Line2D
 
 from ppcnet.analysis.figures.canvas import (
     COLOURS,
-    Plate,
-    Sheet,
+    Figure,
     binned,
     draw,
     name_ticks,
@@ -17,32 +16,32 @@ from ppcnet.analysis.figures.canvas import (
     points,
     short,
 )
-from ppcnet.analysis.fitting.estimates import BIN, Condition, reference_levels
-from ppcnet.analysis.fitting.family import Fit
+from ppcnet.analysis.models.conditioned import BIN, Condition, reference_levels
+from ppcnet.analysis.models.family import Fit
 
 DASHES = ["-", "--", ":", "-."]
-SUBJECTS_A_SHEET = 6
+SUBJECTS_A_FIGURE = 6
 
 
-def plates(subjects: list[list[Fit]]) -> Iterator[tuple[str, Plate]]:
+def figures(subjects: list[list[Fit]]) -> Iterator[tuple[str, Figure]]:
     """The figures of a report, from the fits of each subject in one order of models."""
     yield "goodness_of_fit", draw(goodness_of_fit, subjects)
     groups = dict.fromkeys(fits[0].subject.group for fits in subjects)
     for g, group in enumerate(groups, 1):
         members = [fits for fits in subjects if fits[0].subject.group == group]
-        for i in range(0, len(members), SUBJECTS_A_SHEET):
-            sheet = members[i : i + SUBJECTS_A_SHEET]
-            yield f"curves_{g}_{i // SUBJECTS_A_SHEET + 1}", draw(curves, sheet)
+        for i in range(0, len(members), SUBJECTS_A_FIGURE):
+            shown = members[i : i + SUBJECTS_A_FIGURE]
+            yield f"curves_{g}_{i // SUBJECTS_A_FIGURE + 1}", draw(curves, shown)
         for c in range(len(_conditions(members[-1][0]))):
             yield f"distributions_{g}_{c + 1}", draw(distributions, members[-1], c)
     yield "inconsistent", draw(inconsistent, subjects)
 
 
-def goodness_of_fit(subjects: list[list[Fit]]) -> Sheet:
+def goodness_of_fit(subjects: list[list[Fit]]) -> Figure:
     """Log likelihood of each model, between guessing and the data's own histograms (Luu & Stocker
     2018, Figure 4, supplement 1). The histograms overfit, so no model should reach them."""
-    sheet, ((ax,),) = panels(1, size=3)
-    sheet.set_figwidth(3 + 0.45 * min(len(subjects), 24))
+    figure, ((ax,),) = panels(1, size=3)
+    figure.set_figwidth(3 + 0.45 * min(len(subjects), 24))
     levels = pd.DataFrame([reference_levels(fits[0].subject.used) for fits in subjects])
     width = 0.8 / len(subjects[0])
     for m, fits in enumerate(zip(*subjects, strict=True)):
@@ -53,16 +52,16 @@ def goodness_of_fit(subjects: list[list[Fit]]) -> Sheet:
     ax.set_yticks([0, 0.25, 0.5, 0.75, 1], ["chance", "0.25", "0.5", "0.75", "data"])
     name_ticks(ax, [fits[0].subject.title for fits in subjects])
     ax.set_ylabel("relative log likelihood")
-    sheet.legend(loc="outside right upper")
-    return sheet
+    figure.legend(loc="outside right upper")
+    return figure
 
 
-def curves(subjects: list[list[Fit]]) -> Sheet:
+def curves(subjects: list[list[Fit]]) -> Figure:
     """Choices, and bias away from the boundary on correct trials: data with standard errors (dots)
     and fits (lines), as in Figs. 3b, 4a and 7a. Noise should flatten the first
     and raise the second."""
     rows = 1 + max(len(_conditions(fits[0])) for fits in subjects)
-    sheet, axes = panels(
+    figure, axes = panels(
         len(subjects), rows, size=2.8 if len(subjects) < 3 else 1.9, sharex="row", sharey="row"
     )
     colours: dict[str, str] = {}
@@ -104,18 +103,18 @@ def curves(subjects: list[list[Fit]]) -> Sheet:
         Line2D([], [], color="0.3", ls=d, label=f.model)
         for f, d in zip(subjects[0], DASHES, strict=False)
     ]
-    sheet.set_figwidth(sheet.get_figwidth() + 1.3)
-    sheet.legend(handles=key, loc="outside right upper")
-    return sheet
+    figure.set_figwidth(figure.get_figwidth() + 1.3)
+    figure.legend(handles=key, loc="outside right upper")
+    return figure
 
 
-def distributions(fits: list[Fit], condition: int) -> Sheet:
+def distributions(fits: list[Fit], condition: int) -> Figure:
     """Estimates against the stimulus, in the data and under each model; darker is more frequent
     (Figs. 3c, 5c and 6c). Look for the empty band about the boundary."""
     models = [_conditions(fit)[condition] for fit in fits]
     trials, levels, first = models[0]
     shown = levels[:: -(-len(levels) // 5)]
-    sheet, axes = panels(len(shown), 1 + len(fits), size=1.8)
+    figure, axes = panels(len(shown), 1 + len(fits), size=1.8)
     reach = BIN * np.ceil(trials["estimate"].abs().quantile(0.995) / BIN + 1)
     edges = np.arange(-reach, reach + 0.1, BIN / 2)
     for column, level in zip(axes.T, shown, strict=True):
@@ -136,16 +135,16 @@ def distributions(fits: list[Fit], condition: int) -> Sheet:
         column[-1].set_xlabel("stimulus (°)")
     for ax, name in zip(axes[:, 0], ["data", *(fit.model for fit in fits)], strict=True):
         ax.set_ylabel(f"{name}\nestimate (°)")
-    sheet.suptitle(f"{short(fits[0].subject.title)}: {_design(models[0])}")
-    return sheet
+    figure.suptitle(f"{short(fits[0].subject.title)}: {_design(models[0])}")
+    return figure
 
 
-def inconsistent(subjects: list[list[Fit]]) -> Sheet:
+def inconsistent(subjects: list[list[Fit]]) -> Figure:
     """Trials whose estimate contradicts the choice. Under the first model, lapses and motor noise
     should add up to the share observed (Fig. 8b), and memory noise without conditioning would give
     the share marked by a cross (Fig. 9)."""
-    sheet, ((ax,),) = panels(1, size=3)
-    sheet.set_figwidth(3 + 0.45 * min(len(subjects), 24))
+    figure, ((ax,),) = panels(1, size=3)
+    figure.set_figwidth(3 + 0.45 * min(len(subjects), 24))
     shares = 100 * pd.DataFrame([inconsistent_shares(fits[0]) for fits in subjects])
     x = np.arange(len(shares))
     ax.bar(x, shares["lapse"], 0.6, label="lapses")
@@ -162,8 +161,8 @@ def inconsistent(subjects: list[list[Fit]]) -> Sheet:
     ax.plot(x, shares["unconditioned"], "kx", markersize=5, label="no conditioning")
     name_ticks(ax, [fits[0].subject.title for fits in subjects])
     ax.set_ylabel("inconsistent trials (%)")
-    sheet.legend(loc="outside right upper")
-    return sheet
+    figure.legend(loc="outside right upper")
+    return figure
 
 
 def inconsistent_shares(fit: Fit) -> pd.Series:

@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from ppcnet.analysis.estimates import EstimateComparison
-from ppcnet.analysis.figures.canvas import COLOURS, Sheet, binned, panels, points
+from ppcnet.analysis.figures.canvas import COLOURS, Figure, binned, panels, points
+from ppcnet.analysis.scoring.estimates import EstimateComparison
 
 STEP = 3.0
 """Degrees in a bin of stimuli."""
 
 
-def psychometric(comparison: EstimateComparison) -> Sheet:
+def psychometric(comparison: EstimateComparison) -> Figure:
     """Clockwise choices of the network (dots) and of the observer (lines). Noise flattens both
     alike (Luu & Stocker 2018, Fig. 1c)."""
-    sheet, ((ax,),) = panels(1, size=3)
+    figure, ((ax,),) = panels(1, size=3)
     for (sigma, rows), colour in zip(comparison.pictured("sigma_sensory"), COLOURS, strict=False):
         theta, bins = rows["stimulus"], (rows["stimulus"] / STEP).round()
         observer = binned(theta, rows["optimal/clockwise"], bins)
@@ -23,14 +23,14 @@ def psychometric(comparison: EstimateComparison) -> Sheet:
         )
     ax.set(xlabel="stimulus (°)", ylabel="fraction clockwise")
     ax.legend(title="sensory noise")
-    return sheet
+    return figure
 
 
-def bias(comparison: EstimateComparison) -> Sheet:
+def bias(comparison: EstimateComparison) -> Figure:
     """Bias away from the boundary on correct trials, both sides together. The network should be
     repelled as the self-consistent observer is (Figs. 1c and 3b)."""
     levels = comparison.pictured("sigma_sensory")
-    sheet, axes = panels(len(levels), size=2.5)
+    figure, axes = panels(len(levels), size=2.5)
     for ax, (sigma, rows) in zip(axes[0], levels, strict=True):
         correct = rows[rows["choice"] * rows["stimulus"] > 0]
         distance = correct["stimulus"].abs()
@@ -45,15 +45,15 @@ def bias(comparison: EstimateComparison) -> Sheet:
         ax.set(title=f"sensory noise {sigma:g}°", xlabel="distance from boundary (°)")
     axes[0, 0].set_ylabel("bias (°)")
     axes[0, 0].legend()
-    return sheet
+    return figure
 
 
-def distributions(comparison: EstimateComparison) -> Sheet:
+def distributions(comparison: EstimateComparison) -> Figure:
     """Estimates against the stimulus; darker is more frequent. Conditioning on the choice empties
     a band about the boundary, and the independent observer leaves none (Figs. 1d and 3c)."""
     levels = comparison.pictured("sigma_sensory")
     names = comparison.responders[:3]
-    sheet, axes = panels(len(levels), len(names), size=2)
+    figure, axes = panels(len(levels), len(names), size=2)
     edges = _edges(comparison)
     for column, (sigma, rows) in zip(axes.T, levels, strict=True):
         for ax, name in zip(column, names, strict=True):
@@ -65,14 +65,14 @@ def distributions(comparison: EstimateComparison) -> Sheet:
         column[-1].set_xlabel("stimulus (°)")
     for ax, name in zip(axes[:, 0], names, strict=True):
         ax.set_ylabel(f"{name}\nestimate (°)")
-    return sheet
+    return figure
 
 
-def near_boundary(comparison: EstimateComparison) -> Sheet:
+def near_boundary(comparison: EstimateComparison) -> Figure:
     """Estimates of stimuli within 3° of the boundary. Self-consistency splits them into two
     modes, one for each choice."""
     levels = comparison.pictured("sigma_sensory")
-    sheet, axes = panels(len(levels), size=2.5)
+    figure, axes = panels(len(levels), size=2.5)
     edges = _edges(comparison)
     for ax, (sigma, rows) in zip(axes[0], levels, strict=True):
         near: pd.DataFrame = rows[rows["stimulus"].abs() < STEP]
@@ -83,8 +83,8 @@ def near_boundary(comparison: EstimateComparison) -> Sheet:
             ax.stairs(density, edges, label=name, color=colour, fill=filled, alpha=1 - 0.6 * filled)
         ax.set(title=f"sensory noise {sigma:g}°", xlabel="estimate (°)")
     axes[0, 0].set_ylabel("density (1/°)")
-    sheet.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
-    return sheet
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    return figure
 
 
 def _edges(comparison: EstimateComparison) -> np.ndarray:

@@ -5,11 +5,9 @@ import math
 import numpy as np
 import torch
 
-from ppcnet.analysis.comparison import PICTURED_LEVELS
 from ppcnet.analysis.figures.canvas import (
     COLOURS,
-    Plate,
-    Sheet,
+    Figure,
     binned,
     diagonal,
     draw,
@@ -17,7 +15,8 @@ from ppcnet.analysis.figures.canvas import (
     plain_log,
     points,
 )
-from ppcnet.analysis.probe import Probe
+from ppcnet.analysis.scoring.comparison import PICTURED_LEVELS
+from ppcnet.analysis.scoring.probe import Probe
 from ppcnet.layers import DivisiveNormalization
 from ppcnet.networks import ItemNetwork
 from ppcnet.spaces import CIRCLE, Circle
@@ -30,7 +29,7 @@ RULED_OUT = -6.0
 DASHES = [":", "--", "-"]
 
 
-def plates(probe: Probe) -> dict[str, Plate]:
+def figures(probe: Probe) -> dict[str, Figure]:
     """The figures that apply to this task and network."""
     task = probe.task
     local = isinstance(task, TargetTask) and isinstance(probe.network, ItemNetwork)
@@ -43,7 +42,7 @@ def plates(probe: Probe) -> dict[str, Plate]:
     return {figure.__name__: draw(figure, probe) for figure, shown in applies.items() if shown}
 
 
-def weights(probe: Probe) -> Sheet:
+def weights(probe: Probe) -> Figure:
     """The first layer. Weights that read a likelihood are sinusoids on the circle and ramps on the
     line, so the kernel WᵀW is smooth; a divisive pool that reads the total count has even rows."""
     population, layer = probe.task.population, probe.first_layer
@@ -62,19 +61,19 @@ def weights(probe: Probe) -> Sheet:
         v, p = (pool.detach() for pool in layer.pools())
         maps += [("divisive pool V", x, rows, v[:, order].numpy(), name, "unit")]
         maps += [("divisive pool P", rows, rows, p.numpy(), "from unit", "unit")]
-    sheet, (axes,) = panels(len(maps), size=2.5, sharex=False, sharey=False)
+    figure, (axes,) = panels(len(maps), size=2.5, sharex=False, sharey=False)
     for ax, (title, across, up, values, xlabel, ylabel) in zip(axes, maps, strict=True):
         limit = max(float(np.quantile(abs(values), 0.99)), 1e-9)
         ax.pcolormesh(across, up, values, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
         ax.set(title=f"{title} (red: +{limit:.2g})", xlabel=xlabel, ylabel=ylabel)
-    return sheet
+    return figure
 
 
-def units(probe: Probe) -> Sheet:
+def units(probe: Probe) -> Figure:
     """The most strongly tuned item units, a colour for each. Look for responses that saturate with
     gain, and on the right for a last layer that grows sparser with certainty."""
     decides = isinstance(probe.task, DecisionTask | SelfConsistent)
-    sheet, ((tuning, contrast, *rest),) = panels(2 + decides, size=2.9, sharex=False, sharey=False)
+    figure, ((tuning, contrast, *rest),) = panels(2 + decides, size=2.9, sharex=False, sharey=False)
     space = probe.task.population.space
     reach = space.period / 2 if isinstance(space, Circle) else min(probe.task.span, 90)
     s = reach * torch.linspace(-1, 1, 61, dtype=torch.float64)
@@ -98,17 +97,17 @@ def units(probe: Probe) -> Sheet:
         sparsity = 1 - rates.mean(1).square() / rates.square().mean(1).clamp_min(1e-30)
         points(ax, binned(certainty, sparsity.numpy(), certainty // 0.1))
         ax.set(title="sparsity", xlabel="certainty, |2p − 1|", ylabel="1 − mean² / mean square")
-    return sheet
+    return figure
 
 
-def local_evidence(probe: Probe) -> Sheet:
+def local_evidence(probe: Probe) -> Figure:
     """Left: an item's log likelihood ratio, read linearly from the item layer on held-out items
     above −6, should lie on the diagonal at each gain. Right: two items should pool as log-sum-exp,
     which peaks where they are equal, and not as the flat line of the max rule."""
     task, trials = probe.task, probe.trials
     assert isinstance(task, TargetTask)
     pools = task.question == "detect" and task.mean_is_enough and max(task.set_sizes) > 1
-    sheet, ((left, *rest),) = panels(1 + pools, size=3, sharex=False, sharey=False)
+    figure, ((left, *rest),) = panels(1 + pools, size=3, sharex=False, sharey=False)
     mask, side = trials.evidence.mask, int(task.question == "categorize")
     top = [rates for name, rates in probe.rates.items() if not name.startswith("pooled")][-1]
     d = task.local_llr(trials.evidence, side)
@@ -145,16 +144,16 @@ def local_evidence(probe: Probe) -> Sheet:
             ylabel="pooled less the larger (nats)",
         )
         ax.legend()
-    return sheet
+    return figure
 
 
-def choice_feedback(probe: Probe) -> Sheet:
+def choice_feedback(probe: Probe) -> Figure:
     """The posterior for one remembered population near the boundary. Before the choice is fed back
     it covers both sides; after it, the network (dots) should keep only the chosen one."""
     task, trials = probe.task, probe.trials
     assert isinstance(task, SelfConsistent)
     t = (task.population.space.measurement(trials.remembered) - 3).abs().argmin()[None]
-    sheet, ((ax,),) = panels(1, size=3.2)
+    figure, ((ax,),) = panels(1, size=3.2)
     grid, remembered = task.grid.numpy(), trials.remembered[:, t]
     step = grid[1] - grid[0]
     ax.plot(
@@ -172,4 +171,4 @@ def choice_feedback(probe: Probe) -> Sheet:
         )
     ax.set(xlabel="θ (°)", ylabel="posterior density (1/°)")
     ax.legend()
-    return sheet
+    return figure

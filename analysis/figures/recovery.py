@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ppcnet.analysis.figures.canvas import Sheet, name_ticks, panels
+from ppcnet.analysis.figures.canvas import Figure, name_ticks, panels
 
 
-def confusion(shares: pd.DataFrame, margins: pd.DataFrame) -> Sheet:
+def confusion(shares: pd.DataFrame, margins: pd.DataFrame) -> Figure:
     """A design tells the models apart if the left diagonal is full and the numbers on the right
     are well above 10. A rival that comes within a few units would fit real subjects as well."""
-    sheet, (axes,) = panels(2, size=1.8 + 0.4 * len(shares))
+    figure, (axes,) = panels(2, size=1.8 + 0.4 * len(shares))
     shown = (("best by AIC (%)", 100 * shares, 100), ("AIC above the true model", margins, 30))
     for ax, (title, table, top) in zip(axes, shown, strict=True):
         ax.imshow(table, cmap="Blues", vmin=0, vmax=top, aspect="auto")
@@ -20,4 +20,4 @@ def confusion(shares: pd.DataFrame, margins: pd.DataFrame) -> Sheet:
         ax.set(title=title, xlabel="fitted")
     axes[0].set_yticks(range(len(shares)), shares.index)
     axes[0].set_ylabel("simulated")
-    return sheet
+    return figure

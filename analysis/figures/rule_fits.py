@@ -7,19 +7,18 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from ppcnet.analysis.auc import auc_by_external_noise
+from ppcnet.analysis.data.designs import as_shown
 from ppcnet.analysis.figures.canvas import (
     COLOURS,
-    Plate,
-    Sheet,
+    Figure,
     draw,
     name_ticks,
     panels,
     plain_log,
     points,
 )
-from ppcnet.analysis.fitting.designs import as_shown
-from ppcnet.analysis.fitting.family import Fit
-from ppcnet.analysis.fitting.fixing import rule_of
+from ppcnet.analysis.inference.fixing import rule_of
+from ppcnet.analysis.models.family import Fit
 from ppcnet.distributions import Gaussian
 from ppcnet.noise import MeasurementNoise
 from ppcnet.tasks import DecisionTask, Search
@@ -27,7 +26,7 @@ from ppcnet.tasks import DecisionTask, Search
 BINS = 9
 
 
-def plates(task: DecisionTask, subjects: list[list[Fit]]) -> Iterator[tuple[str, Plate]]:
+def figures(task: DecisionTask, subjects: list[list[Fit]]) -> Iterator[tuple[str, Figure]]:
     """The figures of a report, from the fits of each subject in one order of models."""
     tables = {
         fits[0].model: pd.concat(
@@ -49,11 +48,11 @@ def plates(task: DecisionTask, subjects: list[list[Fit]]) -> Iterator[tuple[str,
         yield "auc", draw(auc, task, subjects)
 
 
-def model_comparison(subjects: list[list[Fit]]) -> Sheet:
+def model_comparison(subjects: list[list[Fit]]) -> Figure:
     """Log marginal likelihood of the first model less each other. Bars above 3 to 5 are strong
     evidence for the first, and the last group is the mean with its SEM."""
-    sheet, ((ax,),) = panels(1, size=3)
-    sheet.set_figwidth(3.5 + 0.35 * min(len(subjects), 24))
+    figure, ((ax,),) = panels(1, size=3)
+    figure.set_figwidth(3.5 + 0.35 * min(len(subjects), 24))
     scores = pd.DataFrame(
         [{f.model: f.row["log_marginal_likelihood"] for f in fits} for fits in subjects]
     )
@@ -70,11 +69,11 @@ def model_comparison(subjects: list[list[Fit]]) -> Sheet:
     ax.axhline(0, color="0.4", linewidth=0.8)
     name_ticks(ax, [fits[0].subject.title for fits in subjects] + ["mean"])
     ax.set(xlabel="subject", ylabel=f"lead of {first}")
-    sheet.legend(loc="outside right upper", title="over")
-    return sheet
+    figure.legend(loc="outside right upper", title="over")
+    return figure
 
 
-def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Sheet:
+def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Figure:
     """Data (dots) and fits (shaded), as mean ± SEM over subjects, or over trials for one subject
     (Ma et al. 2015, Figs. 3 to 5). A model that describes the data passes through every dot."""
     first = next(iter(tables.values()))
@@ -84,8 +83,8 @@ def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Sheet:
         if first[name].nunique() > 1
     ]
     varying = varying or ["set size"]
-    sheet, axes = panels(len(tables), len(varying), size=2.4, sharex="row", sharey="row")
-    sheet.set_figwidth(sheet.get_figwidth() + 1.3)
+    figure, axes = panels(len(tables), len(varying), size=2.4, sharex="row", sharey="row")
+    figure.set_figwidth(figure.get_figwidth() + 1.3)
     truth, codes = task.answer
     for row, feature in zip(axes, varying, strict=True):
         together = task.asks_location or feature in ("target (°)", "distractor (°)", "change (°)")
@@ -110,15 +109,15 @@ def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Sheet:
             row[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
     for ax, name in zip(axes[0], tables, strict=True):
         ax.set_title(name)
-    return sheet
+    return figure
 
 
-def surface(tables: dict[str, pd.DataFrame]) -> Sheet:
+def surface(tables: dict[str, pd.DataFrame]) -> Figure:
     """Clockwise responses over the quantiles of target and distractor (Fig. 4C and D). The signed
     max follows whichever is more tilted; the optimal rule tells the two apart."""
     shown = {"data": (next(iter(tables.values())), "observed")}
     shown |= {name: (table, "predicted") for name, table in tables.items()}
-    sheet, axes = panels(len(shown), size=2.5)
+    figure, axes = panels(len(shown), size=2.5)
     for ax, (name, (table, column)) in zip(axes[0], shown.items(), strict=True):
         cells = [_binned(table[key]) for key in ("distractor (°)", "target (°)")]
         grid = table.groupby(cells)[column].mean().unstack()
@@ -129,15 +128,15 @@ def surface(tables: dict[str, pd.DataFrame]) -> Sheet:
             )
         ax.set(title=name, xlabel="target (°)")
     axes[0, 0].set_ylabel("distractor (°)")
-    sheet.colorbar(mesh, ax=axes[0], label="fraction clockwise")
-    return sheet
+    figure.colorbar(mesh, ax=axes[0], label="fraction clockwise")
+    return figure
 
 
-def auc(task: Search, subjects: list[list[Fit]]) -> Sheet:
+def auc(task: Search, subjects: list[list[Fit]]) -> Figure:
     """Area under the ROC curve that each rule predicts at its median fitted noise, before lapses
     and decision noise (Fig. 1C). Dots are subjects: Φ(d′/√2) from hits and false alarms."""
     assert isinstance(task.distractor, Gaussian)
-    sheet, ((ax,),) = panels(1, size=3.2)
+    figure, ((ax,),) = panels(1, size=3.2)
     for fits in zip(*subjects, strict=True):
         typical = pd.DataFrame([fit.values for fit in fits]).median()
         sigmas = tuple(typical.filter(regex="^sigma"))
@@ -153,7 +152,7 @@ def auc(task: Search, subjects: list[list[Fit]]) -> Sheet:
     ax.set(xlabel="external noise (°)", ylabel="area under ROC")
     plain_log(ax, "x")
     ax.legend()
-    return sheet
+    return figure
 
 
 def _binned(values: pd.Series) -> pd.Series:

@@ -2,17 +2,17 @@
 
 import torch
 
-from ppcnet.analysis.figures.canvas import Sheet, panels
-from ppcnet.analysis.values import ValueComparison
+from ppcnet.analysis.figures.canvas import Figure, panels
+from ppcnet.analysis.scoring.values import ValueComparison
 
 
-def estimates(comparison: ValueComparison) -> Sheet:
+def estimates(comparison: ValueComparison) -> Figure:
     """How far the network's estimate lies from the posterior mean: an optimal one stays at 0."""
-    sheet, ((ax,),) = panels(1, size=3.2)
+    figure, ((ax,),) = panels(1, size=3.2)
     for gain, rows in comparison.pictured("gain"):
         optimal, network = rows[["optimal/estimate", "network/estimate"]].head(400).to_numpy().T
         apart = comparison.task.space.wrap(torch.from_numpy(network - optimal)).numpy()
         ax.plot(optimal, apart, ".", alpha=0.5, label=f"{gain:.3g}", rasterized=True)
     ax.set(xlabel="optimal estimate (°)", ylabel="network − optimal estimate (°)")
-    sheet.legend(title="mean gain", loc="outside right upper")
-    return sheet
+    figure.legend(title="mean gain", loc="outside right upper")
+    return figure

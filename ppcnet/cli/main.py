@@ -14,7 +14,7 @@ import ppcnet
 from ppcnet.cli import printing
 from ppcnet.cli.task_files import import_task_file
 from ppcnet.errors import Interrupted, PpcnetError
-from ppcnet.signals import interruptible
+from ppcnet.runtime.signals import interruptible
 
 app = typer.Typer(
     help="Train probabilistic population code networks, and compare them with analytic observers.",
@@ -184,7 +184,7 @@ def sweep(
     task_file: TaskFile = None,
 ) -> None:
     """Train at every combination of some settings. Repeat it to finish what is left."""
-    from ppcnet.parallel import report_failures
+    from ppcnet.runtime.jobs import report_failures
 
     table = ppcnet.sweep(config, grid, out=out, jobs=jobs, scheduler=scheduler)
     printing.sweep(table, out)

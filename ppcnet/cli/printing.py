@@ -12,8 +12,8 @@ from ppcnet.studies import STUDIES
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ppcnet.analysis.fitting.results import Fits
-    from ppcnet.analysis.results import Result
+    from ppcnet.analysis.inference.results import Fits
+    from ppcnet.analysis.scoring.results import Result
 
 
 def table(frame: "pd.DataFrame", title: str | None = None) -> None:

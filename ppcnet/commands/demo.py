@@ -5,10 +5,10 @@ from os import PathLike
 from pathlib import Path
 
 from ppcnet.analysis.report import write_report
-from ppcnet.analysis.results import Result
+from ppcnet.analysis.scoring.results import Result
 from ppcnet.commands.train import train
 from ppcnet.experiment.reading import Overrides
-from ppcnet.folders import fresh_output
+from ppcnet.runtime.folders import fresh_output
 
 CONFIGS = ("search", "self-consistent")
 

@@ -2,10 +2,10 @@
 
 from os import PathLike
 
-from ppcnet.analysis.results import OUTPUTS, Result
+from ppcnet.analysis.scoring.results import OUTPUTS, Result
 from ppcnet.commands.stored import open_run
 from ppcnet.experiment.reading import Overrides
-from ppcnet.folders import fresh_output
+from ppcnet.runtime.folders import fresh_output
 
 
 def evaluate(

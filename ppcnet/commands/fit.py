@@ -9,23 +9,23 @@ from pathlib import Path
 import pandas as pd
 
 from ppcnet.analysis.data.sources import URLS, Data
+from ppcnet.analysis.data.subjects import gather
 from ppcnet.analysis.data.writing import write_table
 from ppcnet.analysis.figures import estimate_fits, rule_fits
-from ppcnet.analysis.fitting.estimates import EstimateFamily
-from ppcnet.analysis.fitting.family import Family
-from ppcnet.analysis.fitting.fixing import require_known_names, rule_of
-from ppcnet.analysis.fitting.jobs import Job
-from ppcnet.analysis.fitting.results import OUTPUTS, Fits, Plates
-from ppcnet.analysis.fitting.rules import RuleFamily
-from ppcnet.analysis.fitting.subjects import gather
-from ppcnet.analysis.fitting.table import Record, fits_table
+from ppcnet.analysis.inference.fixing import require_known_names, rule_of
+from ppcnet.analysis.inference.jobs import Job
+from ppcnet.analysis.inference.results import OUTPUTS, Drawing, Fits
+from ppcnet.analysis.inference.table import Record, fits_table
+from ppcnet.analysis.models.conditioned import EstimateFamily
+from ppcnet.analysis.models.family import Family
+from ppcnet.analysis.models.rules import RuleFamily
 from ppcnet.commands.simulate import simulate
 from ppcnet.errors import InputError, Interrupted
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source, parse_overrides
 from ppcnet.experiment.schema import Experiment
-from ppcnet.folders import fresh_output
-from ppcnet.parallel import Workers, report_failures
+from ppcnet.runtime.folders import fresh_output
+from ppcnet.runtime.jobs import Failure, Workers, report_failures
 from ppcnet.tasks import DecisionTask, SelfConsistent
 from ppcnet.trainers.runs import is_run
 
@@ -33,13 +33,13 @@ NETWORK_TRIALS = 2000
 FINISHED = "finished"
 
 
-def family_of(experiment: Experiment) -> tuple[Family, Plates]:
+def family_of(experiment: Experiment) -> tuple[Family, Drawing]:
     task, options = experiment.task, experiment.fit
     if isinstance(task, DecisionTask):
-        return RuleFamily(task, options), partial(rule_fits.plates, task)
+        return RuleFamily(task, options), partial(rule_fits.figures, task)
     if not isinstance(task, SelfConsistent):
         raise InputError(f"task {task.kind} has no observer that can be fitted")
-    return EstimateFamily(task, options), estimate_fits.plates
+    return EstimateFamily(task, options), estimate_fits.figures
 
 
 def fit(
@@ -89,7 +89,7 @@ class Fitter:
         self, experiment: Experiment, data: Data | Sequence[Data], models: str | Sequence[str]
     ) -> None:
         self.experiment = experiment
-        self.family, self.plates = family_of(experiment)
+        self.family, self.figures = family_of(experiment)
         names = self.family.models(models)
         sources = [data] if isinstance(data, str | PathLike | pd.DataFrame) else data
         if not sources:
@@ -112,7 +112,7 @@ class Fitter:
         waiting = {title for title, record in kept if record is None}
         return [record for title, record in kept if record and title not in waiting]
 
-    def run(self, workers: Workers, folder: Path | None) -> tuple[Fits, dict[str, str]]:
+    def run(self, workers: Workers, folder: Path | None) -> tuple[Fits, dict[str, Failure]]:
         """The subjects whose fits all finished, and why any others failed.
 
         Args:
@@ -126,7 +126,7 @@ class Fitter:
         outcome = workers.run({name: partial(job.run, store) for name, job in self.jobs.items()})
         broken = {self.jobs[name].subject.title for name in outcome.failures}
         done = [fit for fit in outcome.results.values() if fit.subject.title not in broken]
-        return Fits(self.experiment, done, self.plates), outcome.failures
+        return Fits(self.experiment, done, self.figures), outcome.failures
 
 
 def _require_set_sizes(fitting: Fitter) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ppcnet.analysis.predictions import Predictions
+from ppcnet.analysis.models.predictions import Predictions
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source, parse_overrides

@@ -5,18 +5,18 @@ from os import PathLike
 
 import pandas as pd
 
-from ppcnet import limits
-from ppcnet.analysis.fitting.recovery import OUTPUTS, Recovery
-from ppcnet.analysis.fitting.rules import RuleFamily
+from ppcnet.analysis.inference.recovery import OUTPUTS, Recovery
+from ppcnet.analysis.models.rules import RuleFamily
 from ppcnet.commands.fit import Fitter, family_of
 from ppcnet.commands.simulate import simulate
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source
 from ppcnet.experiment.schema import Experiment
-from ppcnet.folders import fresh_output
 from ppcnet.noise import MeasurementNoise
-from ppcnet.parallel import Workers, report_failures
+from ppcnet.runtime import limits
+from ppcnet.runtime.folders import fresh_output
+from ppcnet.runtime.jobs import Workers, report_failures
 
 
 def recover(

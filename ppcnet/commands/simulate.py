@@ -10,20 +10,20 @@ import pandas as pd
 import torch
 from numpy.random import Generator
 
-from ppcnet import limits
 from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.cells import RANKED_WORDS
+from ppcnet.analysis.data.design_checks import design_fault
+from ppcnet.analysis.data.designs import as_shown
 from ppcnet.analysis.data.sources import Data, read_selected
 from ppcnet.analysis.data.writing import write_new_csv
-from ppcnet.analysis.fitting.design_checks import design_fault
-from ppcnet.analysis.fitting.designs import as_shown
 from ppcnet.commands.stored import open_run
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source
 from ppcnet.experiment.schema import Experiment
 from ppcnet.networks import Network
-from ppcnet.seeds import stream
+from ppcnet.runtime import limits
+from ppcnet.runtime.seeds import stream
 from ppcnet.tasks import DecisionTask
 from ppcnet.tasks.base import Columns, Use
 from ppcnet.trainers.runs import is_run

@@ -12,16 +12,16 @@ from typing import Any
 
 import pandas as pd
 
-from ppcnet import formats, limits
 from ppcnet.analysis.data.writing import write_table
 from ppcnet.commands.train import require_resumable, train_into
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Source, parse_overrides
 from ppcnet.experiment.schema import Experiment
-from ppcnet.fingerprint import fingerprint
-from ppcnet.folders import claimed
-from ppcnet.parallel import Outcome, Workers
+from ppcnet.runtime import formats, limits
+from ppcnet.runtime.fingerprint import fingerprint
+from ppcnet.runtime.folders import claimed
+from ppcnet.runtime.jobs import Outcome, Workers
 from ppcnet.trainers.runs import Run
 
 Grid = Iterable[str] | Mapping[str, Sequence[Any]]
@@ -66,7 +66,7 @@ def sweep(
             | {k: v for k, v in outcome.results.get(name, {}).items() if isinstance(v, float)}
             for name, point in settings.items()
         )
-        table["error"] = [outcome.failures.get(name, "") for name in settings]
+        table["error"] = [str(outcome.failures.get(name, "")) for name in settings]
         write_table(folder / "sweep.csv", table)
     return table
 

@@ -2,15 +2,15 @@
 
 from os import PathLike
 
-from ppcnet.analysis.results import OUTPUTS, Result
+from ppcnet.analysis.scoring.results import OUTPUTS, Result
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source, read_config
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import config as as_yaml
-from ppcnet.files import write_atomically
-from ppcnet.fingerprint import fingerprint
-from ppcnet.folders import claimed, refuse_to_overwrite
+from ppcnet.runtime.files import write_atomically
+from ppcnet.runtime.fingerprint import fingerprint
+from ppcnet.runtime.folders import claimed, refuse_to_overwrite
 from ppcnet.trainers.runs import Checkpoint, Run
 
 FREE_ON_RESUME = ("train.device", "train.checkpoint_every", "fit.", "fixed.")

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from ppcnet import limits
 from ppcnet.errors import InputError
+from ppcnet.runtime import limits
 
 NAMES = tuple(
     f"fit.{key}"

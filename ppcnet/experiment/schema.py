@@ -5,10 +5,10 @@ from typing import Any, Literal
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, field_validator
 
-from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.networks import Architecture, Network
-from ppcnet.seeds import stream
+from ppcnet.runtime import limits
+from ppcnet.runtime.seeds import stream
 from ppcnet.spec import Several, Spec, Text, unknown
 from ppcnet.tasks.base import TASKS, Targets, Task
 

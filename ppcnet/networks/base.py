@@ -7,9 +7,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.layers import DivisiveNormalization, Linear, Quadratic
+from ppcnet.runtime import limits
 from ppcnet.spec import Spec
 
 SCALED_TOTAL = 8.0

@@ -12,9 +12,9 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from ppcnet.quadrature import NEGLIGIBLE, gauss_legendre
+from ppcnet.numerics.quadrature import NEGLIGIBLE, gauss_legendre
+from ppcnet.numerics.special import log_phi
 from ppcnet.spaces import LINE
-from ppcnet.special import log_phi
 
 NODES = 24
 OBSERVERS = ("self-consistent", "independent", "full", "no-memory")

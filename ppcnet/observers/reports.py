@@ -21,10 +21,10 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from ppcnet.numerics.quadrature import legendre_rule
+from ppcnet.numerics.special import log_phi
 from ppcnet.observers import conditioned
 from ppcnet.observers.conditioned import TaperedPrior
-from ppcnet.quadrature import legendre_rule
-from ppcnet.special import log_phi
 
 LEAST_MOTOR_NOISE = 0.5
 """Degrees. Below this a density needs more nodes than is reasonable."""

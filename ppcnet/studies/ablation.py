@@ -7,7 +7,7 @@ import pandas as pd
 
 import ppcnet
 from ppcnet.analysis.figures.charts import chart
-from ppcnet.analysis.results import Result
+from ppcnet.analysis.scoring.results import Result
 from ppcnet.layers import DivisiveNormalization
 from ppcnet.studies.running import Study
 
@@ -77,8 +77,8 @@ def run(study: Study) -> None:
         "relearned without division, and relu shares its weights over items."
     )
     trained = table[table["network"] != "qdn, division cut"]
-    plate = chart(trained, caption, "network", LOSS, panel="task", log="y")
-    study.add("ablation", "Information loss (%) by kind of network", finding, summary, loss=plate)
+    figure = chart(trained, caption, "network", LOSS, panel="task", log="y")
+    study.add("ablation", "Information loss (%) by kind of network", finding, summary, loss=figure)
 
 
 def matched_units(config: str, kind: str) -> int:

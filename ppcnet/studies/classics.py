@@ -56,8 +56,8 @@ def run(study: Study) -> None:
         "Excess RMS error for the two estimates, and information loss for the two decisions. Ours "
         "are against the exact observer; the published ones are read off Orhan & Ma's Fig. 2."
     )
-    plate = chart(tidy, caption, "task", SCORE, by="network", panel="trained on", log="y")
-    study.add("classics", f"Tested on all gains: {SCORE}", finding, summary, scores=plate)
+    figure = chart(tidy, caption, "task", SCORE, by="network", panel="trained on", log="y")
+    study.add("classics", f"Tested on all gains: {SCORE}", finding, summary, scores=figure)
 
 
 def score(study: Study, run: str) -> dict[str, Any]:

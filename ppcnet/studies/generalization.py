@@ -4,7 +4,7 @@ import pandas as pd
 
 import ppcnet
 from ppcnet.analysis.figures.charts import chart
-from ppcnet.analysis.results import Result
+from ppcnet.analysis.scoring.results import Result
 from ppcnet.studies.running import Study
 
 LOSS = "information loss (%)"
@@ -50,8 +50,8 @@ def run(study: Study) -> None:
             f"{own.max():.2g}% ({own.idxmax()})."
             for trained, own in means.items()
         )
-        plate = chart(table, caption, x, LOSS, by="trained on", log=log)
-        study.add(name, f"{title}: {LOSS}", finding, means, loss=plate)
+        figure = chart(table, caption, x, LOSS, by="trained on", log=log)
+        study.add(name, f"{title}: {LOSS}", finding, means, loss=figure)
 
     gains = [0.125, 0.25, 0.5, 1, 2, 3, 6, 12, 24]
     table = tested(["standard"], "gain", {gain: {"task.gains": gain} for gain in gains})

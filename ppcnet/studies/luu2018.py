@@ -6,8 +6,8 @@ import pandas as pd
 import ppcnet
 from ppcnet.analysis.figures.charts import chart, densities
 from ppcnet.analysis.figures.estimate_fits import inconsistent_shares
-from ppcnet.analysis.fitting.family import Fit
-from ppcnet.analysis.fitting.results import Fits
+from ppcnet.analysis.inference.results import Fits
+from ppcnet.analysis.models.family import Fit
 from ppcnet.studies.running import Study
 
 STIMULI = list(range(-21, 22, 3))
@@ -18,7 +18,7 @@ def run(study: Study) -> None:
     options = study.size(["fit.starts=1"], [])
     fits = study.fit("self-consistent", "luu2018", [*options, "fit.as_published=true"])
     title = "Figs. 1 and 3 to 7: data and fits"
-    study.add("fits", title, leads(fits), fits.readable_comparison, **fits.plates)
+    study.add("fits", title, leads(fits), fits.readable_comparison, **fits.figures)
     if not study.quick:
         default = study.fit("self-consistent", "luu2018")
         title = "The same with guesses and biases, as fit has them by default"
@@ -53,14 +53,14 @@ def parameters(study: Study, fits: list[Fit]) -> None:
         f"The combined subject's prior is {first:.0f}° wide, and {later:.0f}° once the ±21° range "
         "is shown."
     )
-    plate = chart(
+    figure = chart(
         tidy,
         "Sensory noise should rise with the stimulus noise for everyone.",
         "subject",
         "degrees",
         "parameter",
     )
-    study.add("parameters", "Figs. 4b and 7c: fitted parameters (°)", finding, table, values=plate)
+    study.add("parameters", "Figs. 4b and 7c: fitted parameters (°)", finding, table, values=figure)
 
 
 def given_against_chosen(study: Study, fit: Fit) -> None:
@@ -78,7 +78,7 @@ def given_against_chosen(study: Study, fit: Fit) -> None:
     means = table.pivot_table("bias (°)", "distance (°)", "category")
     at_zero = "; ".join(f"{name} {bias:.1f}°" for name, bias in means.loc[0].items())
     caption = "Near the boundary a given category should repel a little less than one's own choice."
-    plate = chart(
+    figure = chart(
         table, caption, "distance (°)", "bias (°)", "category", dots=["given, data", "chosen, data"]
     )
     study.add(
@@ -86,7 +86,7 @@ def given_against_chosen(study: Study, fit: Fit) -> None:
         "Fig. 7b: bias (°) in Experiments 2 and 3",
         f"At the boundary: {at_zero}.",
         means,
-        bias=plate,
+        bias=figure,
     )
 
 
@@ -170,7 +170,7 @@ def simulations(study: Study) -> None:
         ("", name): simulated(name, "task.sigma_memory=0")
         for name in ("independent", "self-consistent")
     }
-    plate = densities(
+    figure = densities(
         basic, "With no memory or motor noise, conditioning alone opens a gap at the boundary."
     )
     study.add(
@@ -178,7 +178,7 @@ def simulations(study: Study) -> None:
         "Fig. 2: the two observers",
         "Simulated at 5.5° of sensory noise.",
         None,
-        estimates=plate,
+        estimates=figure,
     )
     variants = {
         "boundary shown": "boundary_shifts=0",
@@ -190,13 +190,13 @@ def simulations(study: Study) -> None:
         ("", name): simulated("self-consistent", "task.sigma_motor=3.6", f"task.{change}")
         for name, change in variants.items()
     }
-    plate = densities(
+    figure = densities(
         maps, "A remembered boundary blurs the two modes, and a shifted one carries the gap along."
     )
     finding = (
         "Simulated at the authors' example values. The data of Zamboni et al. 2016 are not used."
     )
-    study.add("boundary", "Fig. 10: hidden and shifted boundaries", finding, None, estimates=plate)
+    study.add("boundary", "Fig. 10: hidden and shifted boundaries", finding, None, estimates=figure)
 
 
 def histogram(trials: pd.DataFrame) -> pd.DataFrame:

@@ -71,7 +71,7 @@ def run(study: Study) -> None:
                 f"{rule} by {lead}" for rule, lead in leads.items()
             )
             shown = fits.readable_comparison
-            study.add(name + suffix, f"{title}, {models}", finding + ".", shown, **fits.plates)
+            study.add(name + suffix, f"{title}, {models}", finding + ".", shown, **fits.figures)
 
 
 def trials_of(data: str) -> str | Path:
@@ -105,7 +105,7 @@ def external_noise(study: Study) -> None:
         f"At σ = 3°, max_d stays within {(wide['optimal'] - wide['max_d']).max():.3f} of the "
         "optimal area."
     )
-    plate = chart(
+    figure = chart(
         tidy,
         "Each rule's sensitivity, as the distractors spread out about the target.",
         "external noise (°)",
@@ -113,7 +113,7 @@ def external_noise(study: Study) -> None:
         "rule",
         log="x",
     )
-    study.add("auc", "Fig. 1C: area under ROC against external noise", finding, wide, curves=plate)
+    study.add("auc", "Fig. 1C: area under ROC against external noise", finding, wide, curves=figure)
 
 
 def distractor_sets(study: Study) -> None:
@@ -134,7 +134,7 @@ def distractor_sets(study: Study) -> None:
     tidy = table.reset_index().melt(
         "distractors", var_name="measure", value_name="optimal performance"
     )
-    plate = chart(
+    figure = chart(
         tidy,
         "The set that people find hardest, ±5°, should be lowest.",
         "distractors",
@@ -146,7 +146,7 @@ def distractor_sets(study: Study) -> None:
         "Fig. 2: four sets of distractors",
         f"The hardest is {table['detection d′'].idxmin()}.",
         table,
-        bars=plate,
+        bars=figure,
     )
 
 
@@ -175,7 +175,7 @@ def categorization(study: Study) -> None:
         )
     tidy = pd.concat(rows)
     means = tidy.pivot_table("fraction correct", "rule", "condition", sort=False)
-    plate = chart(
+    figure = chart(
         tidy,
         "Each rule's accuracy against set size, with variable precision.",
         "set size",
@@ -188,7 +188,7 @@ def categorization(study: Study) -> None:
         "Fig. 3: fraction correct in categorization",
         f"The worst rule is {means.mean(axis=1).idxmin()}.",
         means,
-        curves=plate,
+        curves=figure,
     )
 
 
@@ -212,7 +212,7 @@ def change_detection(study: Study) -> None:
         f"from {own[0]:.2f} to {own[4]:.2f} for {rule}"
         for rule, own in wide.xs("hits", level="trials").iterrows()
     )
-    plate = chart(
+    figure = chart(
         tidy,
         "Each rule's hits and false alarms, against the number of reliable items.",
         "reliable items",
@@ -220,7 +220,7 @@ def change_detection(study: Study) -> None:
         "trials",
         "rule",
     )
-    study.add("change", "Fig. 5: change detection", finding + ".", wide, curves=plate)
+    study.add("change", "Fig. 5: change detection", finding + ".", wide, curves=figure)
 
 
 def network(study: Study) -> None:
@@ -243,5 +243,5 @@ def network(study: Study) -> None:
         "Fig. 6B: the network",
         finding,
         None,
-        **{kind: result.plates["posterior"] for kind, result in results.items()},
+        **{kind: result.figures["posterior"] for kind, result in results.items()},
     )

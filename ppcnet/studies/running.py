@@ -10,23 +10,22 @@ import pandas as pd
 
 from ppcnet.analysis.data.sources import Data
 from ppcnet.analysis.data.writing import write_table
-from ppcnet.analysis.figures.canvas import Plate, Sheet
-from ppcnet.analysis.fitting.results import Fits
+from ppcnet.analysis.figures.canvas import Figure
 from ppcnet.analysis.formatting import cell
+from ppcnet.analysis.inference.results import Fits
 from ppcnet.analysis.report import Section, write_report
 from ppcnet.commands.fit import Fitter
 from ppcnet.commands.sweep import train_all
 from ppcnet.errors import InputError
 from ppcnet.experiment.reading import Overrides, Source, read_config
-from ppcnet.files import write_atomically
-from ppcnet.folders import LABEL, claimed, refuse_to_overwrite
-from ppcnet.parallel import Workers, report_failures
+from ppcnet.runtime.files import write_atomically
+from ppcnet.runtime.folders import LABEL, claimed, refuse_to_overwrite
+from ppcnet.runtime.jobs import Failure, Workers, report_failures
 from ppcnet.spec import unknown
 from ppcnet.studies import STUDIES
 from ppcnet.trainers.board import board, log_figures
 
 T = TypeVar("T")
-DIVERGED = "the loss turned NaN"
 
 
 class Study:
@@ -40,7 +39,7 @@ class Study:
         self.folder, self.quick, self.workers = folder, quick, workers
         self.sections: list[Section] = []
         self.tables: dict[str, pd.DataFrame] = {}
-        self.failures: dict[str, str] = {}
+        self.failures: dict[str, Failure] = {}
 
     def size(self, quick: T, full: T) -> T:
         return quick if self.quick else full
@@ -57,9 +56,7 @@ class Study:
             name: read_config(c, {**usual, **changes}) for name, (c, changes) in runs.items()
         }
         outcome = train_all(experiments, self.path(""), self.workers)
-        self.failures |= {
-            name: why for name, why in outcome.failures.items() if DIVERGED not in why
-        }
+        self.failures |= {name: why for name, why in outcome.failures.items() if not why.diverged}
         return outcome.results
 
     def fit(
@@ -72,26 +69,26 @@ class Study:
         return fits
 
     def add(
-        self, name: str, title: str, finding: str, table: pd.DataFrame | None, **plates: Plate
+        self, name: str, title: str, finding: str, table: pd.DataFrame | None, **figures: Figure
     ) -> None:
         """A section of the report. Its table is also saved as ``name.csv``."""
         if table is not None:
             self.tables[name] = table
         shown = {} if table is None else {title: table.map(cell)}
         self.sections.append(
-            Section(title, [finding], shown, {f"{name}_{k}": p for k, p in plates.items()})
+            Section(title, [finding], shown, {f"{name}_{k}": p for k, p in figures.items()})
         )
 
     @property
-    def figures(self) -> dict[str, Sheet]:
-        return {name: p.figure for section in self.sections for name, p in section.plates.items()}
+    def figures(self) -> dict[str, Figure]:
+        return {k: figure for section in self.sections for k, figure in section.figures.items()}
 
     def write(self) -> None:
         for name, table in self.tables.items():
             write_table(self.folder / f"{name}.csv", table.reset_index())
         with board(self.folder / "summary", purge_step=0) as writer:
             for section in self.sections:
-                log_figures(writer, section.plates, 0)
+                log_figures(writer, section.figures, 0)
         rough = [
             Section("Quick form", ["Brief training and few trials: the numbers are rough."], {}, {})
         ]

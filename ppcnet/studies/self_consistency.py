@@ -60,11 +60,11 @@ def compare_teachers(study: Study) -> None:
         "Distance from each network's estimate to each observer's. The lowest line is what it "
         "became."
     )
-    plate = chart(
+    figure = chart(
         table, caption, MEMORY, "RMS distance (°)", by="observer", panel="trained on", log="y"
     )
     study.add(
-        "distance", "RMS distance (°) to each observer", f"{finding}. {CAVEAT}", wide, curves=plate
+        "distance", "RMS distance (°) to each observer", f"{finding}. {CAVEAT}", wide, curves=figure
     )
 
     table = pd.DataFrame(shares)
@@ -76,8 +76,8 @@ def compare_teachers(study: Study) -> None:
         "Estimates that contradict the choice, as in Luu & Stocker's Fig. 9. See which lines "
         "stay at 0."
     )
-    plate = chart(table, caption, MEMORY, "inconsistent (%)", by="trained on")
-    study.add("inconsistent", "Inconsistent trials (%)", finding, wide, curves=plate)
+    figure = chart(table, caption, MEMORY, "inconsistent (%)", by="trained on")
+    study.add("inconsistent", "Inconsistent trials (%)", finding, wide, curves=figure)
 
 
 def stand_in_for_a_person(study: Study, subject: str) -> None:
@@ -120,7 +120,7 @@ def stand_in_for_a_person(study: Study, subject: str) -> None:
         "Bias away from the boundary on correct trials. The network was trained at the person's "
         "fitted parameters."
     )
-    plate = chart(
+    figure = chart(
         trials, caption, "distance (°)", "bias (°)", by="responder", panel="noise", dots=["person"]
     )
-    study.add("person", "Network, observer and person: bias (°)", finding, bias, bias=plate)
+    study.add("person", "Network, observer and person: bias (°)", finding, bias, bias=figure)

@@ -43,13 +43,13 @@ def run(study: Study) -> None:
         "Rules with variable precision, fitted to the network's responses. Above 0 the optimal "
         "rule wins."
     )
-    plate = chart(tidy, caption, "step", over, by="over", log="x")
+    figure = chart(tidy, caption, "step", over, by="over", log="x")
     study.add(
         "fits",
         "The optimal rule's lead, by training step",
         finding,
         leads.rename_axis("step"),
-        lead=plate,
+        lead=figure,
     )
 
     # We can also give each rule the very spikes that the network saw.
@@ -69,5 +69,5 @@ def run(study: Study) -> None:
         "How often each rule, on the same spikes, responds as the network does. Look for a "
         "crossing."
     )
-    plate = chart(tidy, caption, "step", "agreement (%)", by="rule", log="x")
-    study.add("agreement", "Agreement (%) on the same spikes", finding, agreement, curves=plate)
+    figure = chart(tidy, caption, "step", "agreement (%)", by="rule", log="x")
+    study.add("agreement", "Agreement (%) on the same spikes", finding, agreement, curves=figure)

@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeVar
 from numpy.random import Generator
 from torch import Tensor
 
-from ppcnet.cores import in_order
 from ppcnet.networks import Architecture, Network
 from ppcnet.populations import Population
+from ppcnet.runtime.cores import in_order
 from ppcnet.spec import Spec
 
 T = TypeVar("T")

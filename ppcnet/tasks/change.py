@@ -7,9 +7,9 @@ from torch import Tensor
 from ppcnet.distributions import AnyDistribution, Distribution, Gaussian, PointMasses, Uniform
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
-from ppcnet.quadrature import NEGLIGIBLE, log_half_circle
+from ppcnet.numerics.quadrature import NEGLIGIBLE, log_half_circle
+from ppcnet.numerics.special import log_i0
 from ppcnet.spaces import LINE, Circle
-from ppcnet.special import log_i0
 from ppcnet.tasks.targets import TargetTask
 
 

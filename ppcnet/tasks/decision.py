@@ -11,13 +11,13 @@ from pydantic import Field, model_validator
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.networks import Network
 from ppcnet.observers import choices
 from ppcnet.observers.rules import Rule
-from ppcnet.seeds import stream
+from ppcnet.runtime import limits
+from ppcnet.runtime.seeds import stream
 from ppcnet.spec import Several, unknown
 from ppcnet.tasks.base import Columns, Targets, Use
 from ppcnet.tasks.display import DisplayTask, Trials

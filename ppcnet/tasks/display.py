@@ -8,13 +8,13 @@ from numpy.random import Generator
 from pydantic import Field, field_validator, model_validator
 from torch import Tensor
 
-from ppcnet import limits
 from ppcnet.distributions import Uniform
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.networks import Architecture, ItemNetwork, Network, PlainNetwork
 from ppcnet.noise import MeasurementNoise
 from ppcnet.populations import AnyPopulation, CirclePopulation
+from ppcnet.runtime import limits
 from ppcnet.spaces import Space
 from ppcnet.spec import Levels
 from ppcnet.tasks.base import Columns, Task, Use

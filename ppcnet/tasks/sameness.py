@@ -6,7 +6,6 @@ from torch import Tensor
 
 from ppcnet.distributions import AnyDistribution, Gaussian, PointMasses, Uniform, VonMises
 from ppcnet.evidence import Evidence
-from ppcnet.noise import precision_of
 from ppcnet.observers.rules import DEGREES, Rule, max_difference
 from ppcnet.spaces import LINE, Circle
 from ppcnet.spec import Spread
@@ -40,7 +39,7 @@ class Sameness(DecisionTask):
         if self.space is LINE:
             return Gaussian(sd=self.scatter)
         information = torch.tensor([self.scatter**-2], dtype=torch.float64)
-        return VonMises(kappa=float(precision_of(self.space, information)))
+        return VonMises(kappa=float(self.space.precision_of(information)))
 
     def check(self) -> None:
         self.mean.require_space(self.space, "mean")

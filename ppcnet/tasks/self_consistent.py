@@ -11,7 +11,6 @@ from pydantic import Field, model_validator
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 
-from ppcnet import limits
 from ppcnet.errors import InputError
 from ppcnet.layers import Memory
 from ppcnet.networks import Architecture, ChoiceAndEstimate, Network, SequentialNetwork, bin_centres
@@ -19,6 +18,7 @@ from ppcnet.observers import choices, conditioned
 from ppcnet.observers.conditioned import OBSERVERS, TaperedPrior, has_memory
 from ppcnet.observers.reports import LEAST_MEMORY_NOISE, LEAST_MOTOR_NOISE, Observer
 from ppcnet.populations import LinePopulation
+from ppcnet.runtime import limits
 from ppcnet.spaces import LINE
 from ppcnet.spec import Degrees, Levels, Several, Spread, SpreadOrZero, unknown
 from ppcnet.tasks.base import Columns, Targets, Task, Use

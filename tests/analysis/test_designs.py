@@ -5,7 +5,7 @@ import pytest
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.analysis.fitting.subjects import gather
+from ppcnet.analysis.data.subjects import gather
 from ppcnet.commands.fit import family_of
 
 DECISION_TASKS = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]

@@ -9,7 +9,7 @@ import xlwt
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.analysis.fitting.subjects import gather
+from ppcnet.analysis.data.subjects import gather
 from ppcnet.commands.fit import family_of
 from tests.subjects import estimator
 
@@ -203,7 +203,7 @@ def test_files_that_cannot_be_read(tmp_path, monkeypatch):
     (tmp_path / "packed.csv.gz").write_bytes(gzip.compress(bytes(10**6)))
     for name in ("t.mat", "t.csv.gz", "t.csv.bz2", "t.parquet", "t.ods"):
         (tmp_path / name).write_text("not what its name says")
-    monkeypatch.setattr("ppcnet.limits.TABLE_BYTES", 10**5)
+    monkeypatch.setattr("ppcnet.runtime.limits.TABLE_BYTES", 10**5)
     for name, message in {
         "far.xlsx": "too many cells",
         "packed.csv.gz": "too many bytes",

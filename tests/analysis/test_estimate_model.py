@@ -7,12 +7,12 @@ import torch
 from scipy import integrate, stats
 
 import ppcnet
-from ppcnet.analysis.fitting.estimates import EstimateFamily
-from ppcnet.analysis.fitting.jobs import Job
-from ppcnet.analysis.fitting.search import Surface
-from ppcnet.analysis.fitting.subjects import gather
+from ppcnet.analysis.data.subjects import gather
+from ppcnet.analysis.inference.jobs import Job
+from ppcnet.analysis.inference.optimize import Surface
+from ppcnet.analysis.models.conditioned import EstimateFamily
 from ppcnet.observers import conditioned
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 
 VARIANTS = [
     [],

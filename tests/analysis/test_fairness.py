@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.analysis.fitting.criteria import criterion_weights
+from ppcnet.analysis.models.criteria import criterion_weights
 from tests.subjects import decider
 
 CRITERIA = ["log_likelihood", "log_marginal_likelihood"]

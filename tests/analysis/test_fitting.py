@@ -8,13 +8,13 @@ from scipy.special import logsumexp
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.analysis.fitting.estimate_likelihood import EstimateLikelihood
-from ppcnet.analysis.fitting.estimates import EstimateFamily, reference_levels
-from ppcnet.analysis.fitting.jobs import Job
-from ppcnet.analysis.fitting.parameters import Joined, Likelihood, Parameter
-from ppcnet.analysis.fitting.search import Surface
-from ppcnet.analysis.fitting.trust import bootstrap
-from ppcnet.seeds import stream
+from ppcnet.analysis.inference.jobs import Job
+from ppcnet.analysis.inference.laplace import bootstrap
+from ppcnet.analysis.inference.optimize import Surface
+from ppcnet.analysis.models.base import Joined, Likelihood, Parameter
+from ppcnet.analysis.models.conditioned import EstimateFamily, reference_levels
+from ppcnet.analysis.models.conditioned_likelihood import EstimateLikelihood
+from ppcnet.runtime.seeds import stream
 
 DESIGN = [
     f"task.stimuli={list(range(-21, 22, 3))}",

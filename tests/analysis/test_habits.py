@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import ppcnet
-from ppcnet.analysis.fitting.estimate_checks import estimate_fault
-from ppcnet.analysis.predictions import Predictions
+from ppcnet.analysis.data.estimate_checks import estimate_fault
+from ppcnet.analysis.models.predictions import Predictions
 from ppcnet.observers.conditioned import TaperedPrior
 from ppcnet.observers.reports import Design, Habits, Observer, Reports
 from tests.subjects import estimator

@@ -13,8 +13,8 @@ from ppcnet import InputError
 from ppcnet.analysis.auc import auc_by_external_noise
 from ppcnet.analysis.data import displays
 from ppcnet.noise import MeasurementNoise
-from ppcnet.quantiles import error_at, precision_at
-from ppcnet.seeds import stream
+from ppcnet.numerics.quantiles import error_at, precision_at
+from ppcnet.runtime.seeds import stream
 from ppcnet.spaces import CIRCLE, LINE
 
 DECISION_TASKS = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]

@@ -8,10 +8,10 @@ import torch
 from scipy import stats
 
 import ppcnet
-from ppcnet.analysis import metrics
-from ppcnet.analysis.results import Result, compare
-from ppcnet.cores import threads
-from ppcnet.seeds import stream
+from ppcnet.analysis.scoring.results import Result, compare
+from ppcnet.numerics import statistics
+from ppcnet.runtime.cores import threads
+from ppcnet.runtime.seeds import stream
 
 
 def test_auc_is_the_mann_whitney_statistic():
@@ -19,20 +19,22 @@ def test_auc_is_the_mann_whitney_statistic():
     truth = rng.integers(0, 2, 500)
     score = (truth + rng.normal(size=500)).round()
     u = stats.mannwhitneyu(score[truth == 1], score[truth == 0]).statistic
-    assert metrics.auc(score, truth).value == pytest.approx(u / (truth.sum() * (1 - truth).sum()))
-    assert np.trapezoid(*metrics.roc(score, truth)[::-1]) == pytest.approx(
-        metrics.auc(score, truth).value, abs=1e-3
+    assert statistics.auc(score, truth).value == pytest.approx(
+        u / (truth.sum() * (1 - truth).sum())
+    )
+    assert np.trapezoid(*statistics.roc(score, truth)[::-1]) == pytest.approx(
+        statistics.auc(score, truth).value, abs=1e-3
     )
 
 
 @pytest.mark.parametrize(
     "statistic",
     [
-        lambda x, y: metrics.mean(x),
-        lambda x, y: metrics.rms(x),
-        lambda x, y: metrics.ratio(x**2, 1 + y + x**2),
-        lambda x, y: metrics.auc(x + y, y),
-        lambda x, y: metrics.calibration_error(stats.norm.cdf(x), y),
+        lambda x, y: statistics.mean(x),
+        lambda x, y: statistics.rms(x),
+        lambda x, y: statistics.ratio(x**2, 1 + y + x**2),
+        lambda x, y: statistics.auc(x + y, y),
+        lambda x, y: statistics.calibration_error(stats.norm.cdf(x), y),
     ],
 )
 def test_standard_errors_match_the_spread_over_repeats(statistic):

@@ -14,8 +14,8 @@ import ppcnet
 from ppcnet import InputError
 from ppcnet.analysis.data import sources
 from ppcnet.analysis.data.reading import read_file
-from ppcnet.analysis.fitting.estimates import EstimateFamily
-from ppcnet.analysis.fitting.subjects import gather
+from ppcnet.analysis.data.subjects import gather
+from ppcnet.analysis.models.conditioned import EstimateFamily
 from ppcnet.commands.fit import family_of
 from ppcnet.errors import PpcnetError
 

@@ -101,7 +101,7 @@ def test_the_tasks_page_lists_every_config():
         "analysis.formatting",
         "commands.predict",
         "experiment.reading",
-        "limits",
+        "runtime.limits",
     ],
 )
 def test_docstring_examples(module):

@@ -12,7 +12,7 @@ import pytest
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.analysis.fitting.jobs import Job
+from ppcnet.analysis.inference.jobs import Job
 from ppcnet.errors import PpcnetError
 from ppcnet.studies import STUDIES
 from ppcnet.studies.running import Study

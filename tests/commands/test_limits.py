@@ -14,8 +14,9 @@ import pytest
 import torch
 
 import ppcnet
-from ppcnet import InputError, limits
+from ppcnet import InputError
 from ppcnet.cli.main import main
+from ppcnet.runtime import limits
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
 CAP = 3 * 2**30

@@ -7,7 +7,7 @@ import pytest
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.fingerprint import fingerprint
+from ppcnet.runtime.fingerprint import fingerprint
 from ppcnet.tasks import Search
 from tests.conftest import LIGHT
 
@@ -154,7 +154,7 @@ def test_kept_fits_of_other_code_are_not_handed_back(monkeypatch):
         return ppcnet.fit(task, table, models="optimal", progress=False, **options).table
 
     with monkeypatch.context() as patch:
-        patch.setattr("ppcnet.analysis.fitting.results.Fits.write", lambda *_: 1 / 0)
+        patch.setattr("ppcnet.analysis.inference.results.Fits.write", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             fitted(TASK, out="fit")
     edited = TASK.replace("1.0", "0.2")

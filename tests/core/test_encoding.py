@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from scipy import special
 
 from ppcnet import InputError
-from ppcnet.noise import MeasurementNoise, precision_of
+from ppcnet.noise import MeasurementNoise
+from ppcnet.numerics.special import log_i0, log_phi
 from ppcnet.populations import CirclePopulation, LinePopulation
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 from ppcnet.spaces import CIRCLE, LINE
-from ppcnet.special import log_i0, log_phi
 from tests.oracles import measurement_likelihood, poisson_likelihood
 
 
@@ -56,7 +56,7 @@ def test_inexact_populations_are_refused(population, fix):
 
 def test_kappa_carries_the_fisher_information():
     information = torch.logspace(-14, 6, 300, dtype=torch.float64)
-    kappa = precision_of(CIRCLE, information).numpy()
+    kappa = CIRCLE.precision_of(information).numpy()
     carried = kappa * special.i1e(kappa) / special.i0e(kappa) * np.radians(2) ** 2
     np.testing.assert_allclose(carried, information, rtol=1e-6)
 

@@ -8,7 +8,7 @@ import ppcnet
 from ppcnet import InputError
 from ppcnet.layers import DivisiveNormalization, Linear, Memory, Quadratic
 from ppcnet.networks import LAYERS
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 
 
 def untrained(config, *overrides):

@@ -11,7 +11,7 @@ from ppcnet import InputError
 from ppcnet.networks import LAYERS
 from ppcnet.observers.choices import log_posterior
 from ppcnet.observers.conditioned import OBSERVERS, mirrored
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 from ppcnet.spaces import CIRCLE
 
 many = settings(max_examples=150, suppress_health_check=list(HealthCheck))

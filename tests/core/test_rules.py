@@ -8,10 +8,10 @@ import torch
 from scipy import special, stats
 
 import ppcnet
-from ppcnet.analysis.metrics import auc
 from ppcnet.evidence import Evidence
+from ppcnet.numerics.statistics import auc
 from ppcnet.observers.pooling import several_targets
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 
 
 def measured(config, *overrides, sigmas="3", n=20_000):

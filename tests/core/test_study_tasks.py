@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import ppcnet
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 
 S = np.linspace(-70, 70, 2801)
 

@@ -7,7 +7,7 @@ import torch
 import ppcnet
 from ppcnet.evidence import Evidence
 from ppcnet.observers.choices import choose, log_posterior
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 from tests import oracles
 
 BUILT_IN = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]

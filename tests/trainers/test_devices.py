@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves
 import ppcnet
 from ppcnet.networks import LAYERS
 from ppcnet.populations import CirclePopulation, LinePopulation
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 from ppcnet.trainers.module import Learner
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -16,9 +16,9 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.analysis.fitting.jobs import Job
+from ppcnet.analysis.inference.jobs import Job
 from ppcnet.errors import DivergenceError, Interrupted
-from ppcnet.folders import claimed
+from ppcnet.runtime.folders import claimed
 from ppcnet.trainers.runs import Run
 from tests.conftest import LIGHT, at_step, same_weights, wait_for
 

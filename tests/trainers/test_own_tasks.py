@@ -8,10 +8,10 @@ import torch
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.analysis.results import compare
+from ppcnet.analysis.scoring.results import compare
 from ppcnet.distributions import Fixed
 from ppcnet.populations import AnyPopulation, CirclePopulation
-from ppcnet.seeds import stream
+from ppcnet.runtime.seeds import stream
 from ppcnet.tasks import DecisionTask, EstimationTask, Search
 from ppcnet.tasks.base import TASKS
 

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
+from ppcnet.numerics.quadrature import gauss_legendre
 from ppcnet.populations import AnyPopulation, LinePopulation
-from ppcnet.quadrature import gauss_legendre
 from ppcnet.tasks.display import DisplayTask
 
 

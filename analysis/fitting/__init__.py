@@ -1,1 +1,0 @@
-"""Fitting observers to trials by maximum likelihood."""

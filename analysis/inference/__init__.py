@@ -1,0 +1,1 @@
+"""Fitting subject models to trials, and comparing them."""

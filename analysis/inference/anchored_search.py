@@ -1,0 +1,178 @@
+"""Climbing a simulated likelihood: a trust region about a moving anchor."""
+
+import math
+from collections import Counter
+from operator import itemgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppcnet.analysis.inference.optimize import Peak, Surface
+from ppcnet.analysis.inference.surrogate import RuleLikelihood
+from ppcnet.analysis.models.base import Values, local
+from ppcnet.numerics.statistics import Array
+
+FIRST_SIGMAS = (1.5, 48.0, 6)
+"""The least, the most, and the fewest to try."""
+FIRST_SHAPES = (4.0, 0.3)
+"""Variable precision and lapses can stand in for each other, so the search starts from both."""
+SCAN_DRAWS = 64
+ROUGH = (128, 15, 0.4)
+FINE = (1024, 20, 0.1)
+"""Draws for each trial, the most steps to take, and the gain below which to stop."""
+REACH = {"tau": 1.5, "lapse": np.inf}
+"""How far one step may go on the scale of the search, where that is not 0.6."""
+BLURS = (0.1, 0.025)
+"""Slopes are measured with the criterion blurred over a share of the draws, and then a smaller."""
+MISLED = 1.0
+"""Log units that a step must have promised in vain for the slopes to be measured again."""
+BACKTRACKING = (1.0, 0.3, 0.1)
+SAME_PEAK = 0.2
+"""On the scale of the search, a rough climb that comes so near the end of another stops."""
+CONTENDS = 3.0
+"""Log units within which two rough climbs are too close to call."""
+
+
+class AnchoredSearch:
+    def __init__(self, surface: Surface, starts: int) -> None:
+        self.surface, self.starts = surface, starts
+        self.parts = [
+            (p, names) for p, names in surface.likelihood.parts if isinstance(p, RuleLikelihood)
+        ]
+        self.reach = np.array([REACH.get(p.kind, 0.6) for p in surface.free])
+        self.only_lapse = np.where(np.isinf(self.reach), np.inf, 0)  # it needs no simulation
+        self.criteria = self._among_free({"criterion": 0.0})
+
+    def run(self, error: float) -> tuple[Peak, float]:
+        """The peak, with its height simulated afresh, and the standard error of that."""
+        ends: list[Peak] = []
+        # A fit must not end below a model nested in it, so those are climbed first.
+        for held in self._nested():
+            (start,) = self._scan(FIRST_SHAPES[0], held, 1)
+            ends.append(self._stage(start, *ROUGH, held=self._among_free(held)))
+        varies = self._among_free({"tau": 0.0}).any()
+        for shape in FIRST_SHAPES[: 1 + varies]:
+            for start in self._scan(shape, {}, math.ceil(self.starts / 2 / (1 + varies))):
+                ends.append(self._stage(start, *ROUGH, known=ends))
+        draws = FINE[0] if varies else FINE[0] // 2  # equal precision has no long ridge to follow
+        position, _, converged = self._stage(self._best(ends, draws // 2), draws, *FINE[1:])
+        self._anchor(position, draws)  # a step that failed may have moved it
+        values, share = self.surface.values(position), error / math.sqrt(len(self.parts))
+        se = math.hypot(*(part.settle(local(values, names), share) for part, names in self.parts))
+        return self._climb(position, self.only_lapse)._replace(converged=converged), se
+
+    def _best(self, ends: list[Peak], draws: int) -> Array:
+        """The highest of the rough climbs. Close ones are judged again with more draws."""
+        top = max(end.log_likelihood for end in ends)
+        close = np.unique([e.position for e in ends if e.log_likelihood > top - CONTENDS], axis=0)
+        heights = [self._anchor(end, draws) for end in close] if len(close) > 1 else [top]
+        return np.asarray(close[np.argmax(heights)])
+
+    def _nested(self) -> list[Values]:
+        """Simpler models, each as the values at which it holds some kinds of parameter."""
+        plain = {p.kind: p.low for p in self.surface.free if p.kind in ("tau", "decision_noise")}
+        unbiased = plain | {"criterion": 0.0}
+        can_be_unbiased = self.criteria.any() and self.parts[0][0].neutral
+        return ([unbiased] if can_be_unbiased else []) + ([plain] if plain else [])
+
+    def _among_free(self, kinds: Values) -> NDArray[np.bool_]:
+        return np.array([p.kind in kinds for p in self.surface.free], dtype=bool)
+
+    def _scan(self, shape: float, held: Values, n: int) -> list[Array]:
+        """The likeliest n guesses over a range of noise."""
+        least, most, fewest = FIRST_SIGMAS
+        given = {p.name: held[p.kind] for p in self.surface.free if p.kind in held}
+        guesses = []
+        for sigma in np.geomspace(least, most, max(fewest, n)).tolist():
+            values = given | self.surface.fixed
+            for part, names in self.parts:
+                own = part.guess_at(sigma, shape, local(values, names), SCAN_DRAWS)
+                values |= {names[name]: value for name, value in own.items()}
+            guesses.append(self._climb(self.surface.position(values), self.only_lapse))
+        return [guess.position for guess in sorted(guesses, key=itemgetter(1), reverse=True)[:n]]
+
+    def _stage(
+        self,
+        position: Array,
+        draws: int,
+        steps: int,
+        enough: float,
+        held: NDArray[np.bool_] | None = None,
+        known: list[Peak] | None = None,
+    ) -> Peak:
+        """Climb with a fixed number of draws.
+
+        Args:
+            held: The parameters that stay where they are.
+            known: The ends of earlier climbs. One that comes near such an end stops there.
+        """
+        height, scale, blurs = self._anchor(position, draws), 1.0, list(BLURS)
+        moving = np.ones(len(position), bool) if held is None else ~held
+        for _ in range(steps):
+            for end in known or ():
+                apart = abs(position - end.position)[~self.criteria]
+                if end.log_likelihood >= height and (apart < SAME_PEAK).all():
+                    return end
+            reach = self._linearize(moving, blurs[0])
+            target = self._climb(position, scale * reach)
+            promised, gain = target.log_likelihood - height, 0.0
+            for share in BACKTRACKING[: 1 if promised < enough else None]:
+                moved, reached = self._move(position + share * (target.position - position), draws)
+                if reached - height < share * promised / 2:
+                    moved, reached = self._corrected(moved, reached, share * reach, draws)
+                if reached > height:
+                    gain, position, height = reached - height, moved, reached
+                    scale = min(max(scale * share * (1.5 if gain > promised / 2 else 0.6), 0.1), 2)
+                    break
+            if promised < enough:
+                return Peak(position, height, True)
+            if gain < enough / 2:
+                # The blur may have misled the slopes. If not, what is left is lost in the noise.
+                if len(blurs) == 1 or promised < MISLED:
+                    return Peak(position, height, True)
+                blurs.pop(0)
+                self._anchor(position, draws)
+        return Peak(position, height, False)
+
+    def _linearize(self, moving: NDArray[np.bool_], blurred: float) -> Array:
+        """Measure the slopes at the anchor. Gives how far each parameter may go from it."""
+        reach = {
+            p.name: r for p, r, m in zip(self.surface.free, self.reach, moving, strict=True) if m
+        }
+        # A criterion that parts of different noise share cannot follow them all.
+        uses = Counter(joint for _, names in self.parts for joint in names.values())
+        for part, names in self.parts:
+            own = local(reach, names)
+            carried = [name for name in part.criteria if name in own and uses[names[name]] == 1]
+            reach |= {
+                names[name]: step for name, step in part.linearize(own, carried, blurred).items()
+            }
+        return np.array([reach.get(p.name, 0.0) for p in self.surface.free])
+
+    def _move(self, proposal: Array, draws: int) -> tuple[Array, float]:
+        values = self.surface.values(proposal)
+        for part, names in self.parts:
+            moved = part.move(local(values, names), draws)
+            values |= {names[name]: value for name, value in moved.items()}
+        return self.surface.position(values), self.surface.likelihood.total(values)
+
+    def _corrected(
+        self, position: Array, height: float, reach: Array, draws: int
+    ) -> tuple[Array, float]:
+        """The same noise with better criteria and lapses, which takes no new simulation."""
+        moved = self._climb(position, np.where(self.criteria, reach, self.only_lapse)).position
+        if (reached := self._anchor(moved, draws)) > height:
+            return moved, reached
+        return position, self._anchor(position, draws)
+
+    def _anchor(self, position: Array, draws: int) -> float:
+        values = self.surface.values(position)
+        for part, names in self.parts:
+            part.anchor(local(values, names), draws)
+        return self.surface.likelihood.total(values)
+
+    def _climb(self, position: Array, reach: Array) -> Peak:
+        low, high = self.surface.bounds.T
+        box = np.stack([np.maximum(low, position - reach), np.minimum(high, position + reach)], -1)
+        steps = np.where(self.criteria & (reach > 0), reach / 0.6, 1)
+        return self.surface.climb(position, box, steps=steps)

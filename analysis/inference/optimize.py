@@ -1,0 +1,160 @@
+"""Maximizing a likelihood within bounds, from several starts."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from scipy.optimize import minimize
+from torch import Tensor
+
+from ppcnet.analysis.models.base import Joined, Values
+from ppcnet.numerics.statistics import Array
+
+AGREEMENT = 0.5
+"""Starts agree if their log likelihoods end this close."""
+CLOSE = 0.15
+HOPELESS = 3.0
+"""A nested model that ends so far behind is not tried with its rivals."""
+
+
+class Peak(NamedTuple):
+    position: Array
+    log_likelihood: float
+    converged: bool
+
+
+class _Arrived(Exception):
+    def __init__(self, peak: Peak) -> None:
+        self.peak = peak
+
+
+class Surface:
+    """The log likelihood over the positions of the parameters that are not fixed."""
+
+    def __init__(self, likelihood: Joined, fixed: Values) -> None:
+        self.likelihood, self.fixed = likelihood, fixed
+        self.free = [p for p in likelihood.parameters if p.name not in fixed]
+        self.bounds = np.stack(
+            [self.position({p.name: (p.low, p.high)[end] for p in self.free}) for end in (0, 1)], -1
+        )
+
+    def values(self, position: Array) -> Values:
+        free = {p.name: p.value(u) for p, u in zip(self.free, position.tolist(), strict=True)}
+        return {p.name: (self.fixed | free)[p.name] for p in self.likelihood.parameters}
+
+    def position(self, values: Values) -> Array:
+        return np.array(
+            [float(p.position(min(max(values[p.name], p.low), p.high))) for p in self.free]
+        )
+
+    def __call__(self, position: Array, weights: Tensor | None = None) -> tuple[float, Array]:
+        """The log likelihood and its gradient. Weights say how often each trial counts."""
+        values, total, done = self.values(position), 0.0, 0
+        leaves = {name: torch.tensor(v, dtype=torch.float64) for name, v in values.items()}
+        free = [leaves[p.name].requires_grad_() for p in self.free]
+        with torch.enable_grad():
+            for each in self.likelihood.per_trial(leaves):
+                part = each.sum() if weights is None else each @ weights[done : done + len(each)]
+                total, done = total + part.item(), done + len(each)
+                if part.requires_grad:
+                    part.backward()
+        gradient = [0.0 if leaf.grad is None else leaf.grad.item() for leaf in free]
+        return total, np.multiply(gradient, [p.slope(values[p.name]) for p in self.free])
+
+    def climb(
+        self,
+        start: Array,
+        bounds: Array | None = None,
+        weights: Tensor | None = None,
+        known: Sequence[Peak] = (),
+        steps: Array | None = None,
+    ) -> Peak:
+        """The peak above a start. A climb that comes close to a known peak ends there.
+
+        Args:
+            steps: A large change in each parameter, where that is not 1.
+        """
+        first, unit = self(start, weights), np.ones(len(start)) if steps is None else steps
+        if not self.free:
+            return Peak(start, first[0], True)
+        scale = 1 / max(1, math.hypot(*first[1] * unit))  # keeps the first step short
+
+        def cost(away: Array) -> tuple[float, Array]:
+            position = start + away * unit
+            value, gradient = self(position, weights) if away.any() else first
+            for peak in known:
+                near = abs(position - peak.position).max() < CLOSE
+                if near and peak.converged and 0 <= peak.log_likelihood - value < AGREEMENT:
+                    raise _Arrived(peak)
+            return -scale * value, -scale * gradient * unit
+
+        limits = self.bounds if bounds is None else bounds
+        room = (limits - start[:, None]) / unit[:, None]
+        options = {"ftol": 1e-4 * scale, "maxiter": 300}
+        try:
+            found = minimize(
+                cost, 0 * start, jac=True, method="SLSQP", bounds=room, options=options
+            )
+        except _Arrived as arrival:
+            return arrival.peak
+        return Peak(
+            (start + found.x * unit).clip(*limits.T), -found.fun / scale, bool(found.success)
+        )
+
+    def starts(self, n: int, rng: Generator) -> Array:
+        """A Latin hypercube, so that each parameter starts low, high and between."""
+        shares = rng.permuted(np.tile((np.arange(n)[:, None] + 0.5) / n, len(self.free)), axis=0)
+        ranges = {p.name: p.start or (p.low, p.high) for p in self.free}
+        low, high = (self.position({k: ends[i] for k, ends in ranges.items()}) for i in (0, 1))
+        return low + shares * (high - low)
+
+
+def highest(peaks: Sequence[Peak]) -> Peak:
+    return max(peaks, key=lambda peak: np.nan_to_num(peak.log_likelihood, nan=-np.inf))
+
+
+def best_of(
+    surface: Surface,
+    starts: int,
+    rng: Generator,
+    rivals: Callable[[Values], list[Values]],
+    nested: Sequence[Values] = (),
+) -> tuple[Peak, int, int]:
+    """The highest peak, how many starts reached it, and how many were made.
+
+    If only one start finds it, the likelihood has several peaks, and as many again are tried.
+
+    Args:
+        rivals: Given the best values so far, other places where a peak is known to hide.
+        nested: The values that simpler models hold fixed. The peak must not lie below theirs.
+    """
+    peaks: list[Peak] = []
+    for _ in range(2):
+        for start in surface.starts(starts, rng):
+            peaks.append(surface.climb(start, known=peaks))
+        for values in rivals(surface.values(highest(peaks).position)):
+            peaks.append(surface.climb(surface.position(values), known=peaks))
+        for held in nested:
+            peaks += _from_within(surface, held, peaks, rivals)
+        best = highest(peaks)
+        agreeing = sum(peak.log_likelihood > best.log_likelihood - AGREEMENT for peak in peaks)
+        if agreeing > 1:
+            break
+    return best, agreeing, len(peaks)
+
+
+def _from_within(
+    surface: Surface, held: Values, peaks: list[Peak], rivals: Callable[[Values], list[Values]]
+) -> list[Peak]:
+    """The climb from a nested model's peak, if that is higher than any so far."""
+    best, simpler = highest(peaks), Surface(surface.likelihood, surface.fixed | held)
+    found = [simpler.climb(simpler.position(surface.values(best.position)))]
+    if found[0].log_likelihood > best.log_likelihood - HOPELESS:
+        for values in rivals(simpler.values(found[0].position)):
+            found.append(simpler.climb(simpler.position(values), known=found))
+    if highest(found).log_likelihood <= best.log_likelihood + 0.01:
+        return []
+    return [surface.climb(surface.position(simpler.values(highest(found).position)))]

@@ -1,0 +1,147 @@
+"""The outcome of fitting: the table of fits, the comparison of models, and the report."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import compress, groupby
+from pathlib import Path
+
+import pandas as pd
+
+from ppcnet.analysis.data.writing import write_table
+from ppcnet.analysis.figures.canvas import Figure
+from ppcnet.analysis.formatting import cell, with_error
+from ppcnet.analysis.inference.table import Record, fits_table
+from ppcnet.analysis.models.family import Fit
+from ppcnet.analysis.report import Section, write_report
+from ppcnet.experiment.schema import Experiment
+from ppcnet.experiment.writing import config
+from ppcnet.runtime.files import write_atomically
+
+OUTPUTS = ("fits.csv", "report.html", "figures", "config.yaml")
+CRITERIA = {
+    "log_likelihood": "log likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "log_marginal_likelihood": "log marginal likelihood",
+}
+Drawing = Callable[[list[list[Fit]]], Iterator[tuple[str, Figure]]]
+
+
+class Fits:
+    """Every model of every subject.
+
+    Attributes:
+        folder: Where the report was written, if it was.
+    """
+
+    def __init__(self, experiment: Experiment, fits: list[Fit], figures: Drawing) -> None:
+        self.config, self.fits, self._draw = experiment, fits, figures
+        self.folder: Path | None = None
+        self._subjects = [list(own) for _, own in groupby(fits, lambda fit: fit.subject.title)]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The contents of ``fits.csv``."""
+        return fits_table([Record(fit.values, fit.row) for fit in self.fits])
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """For each subject, the first model's criteria less each model's."""
+        table = self.table.assign(subject=[fit.subject.title for fit in self.fits])
+        scores = table.set_index(["subject", "model"])[list(CRITERIA)]
+        return scores.groupby("subject").transform("first") - scores
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        """Those differences as mean and SEM over subjects, and how often each model is best.
+
+        Someone who is fitted in several groups of experiments counts once, with their sum.
+        """
+        own = self.differences.set_axis(self.table.set_index(["subject", "model"]).index)
+        own = own[[not fit.subject.pooled for fit in self.fits]]
+        own = own.groupby(["subject", "model"], sort=False).sum()
+        models = own.groupby("model", sort=False)
+        winners = own["aic"].groupby("subject").idxmax().str[1].value_counts()
+        table = models.mean().join(models.sem().add_suffix("_se"))
+        return table.assign(best_by_aic=winners.reindex(table.index, fill_value=0))
+
+    @property
+    def left_out(self) -> pd.DataFrame:
+        """How many trials of each subject were left out, by reason."""
+        subjects = [fits[0].subject for fits in self._subjects]
+        counts = {
+            s.title: s.trials["left_out"].replace("", "used").value_counts() for s in subjects
+        }
+        return (
+            pd.DataFrame(counts).T.fillna(0).astype(int).rename_axis(index="subject", columns=None)
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """How far to trust the fits, in a few sentences."""
+        counts = self.left_out[[not fits[0].subject.pooled for fits in self._subjects]].sum()
+        reasons = "; ".join(f"{n:,} for {reason}" for reason, n in counts.drop("used").items())
+        notes = [f"{counts['used']:,} trials were used. Left out: {reasons or 'none'}."]
+        table, n = self.table, len(self.fits)
+        remarks = dict.fromkeys(r for fit in self.fits for r in (*fit.subject.notes, *fit.notes))
+        doubts = {
+            "The search did not converge": ~table["converged"],
+            "Only one start found the best peak": table.get("starts_agreeing", table["n_trials"])
+            == 1,
+        }
+        for doubt, rows in doubts.items():
+            if names := [f"{fit.subject.title} {fit.model}" for fit in compress(self.fits, rows)]:
+                notes.append(f"{doubt} for: {', '.join(names)}.")
+        if len(notes) == 1:
+            agreed = ", and several starts agreed on each" * ("starts" in table)
+            notes.append(f"Every fit converged{agreed}.")
+        for column, words in (("at_bound", "At a bound"), ("not_identified", "Not identified")):
+            flagged = table[column].str.split().explode().value_counts()
+            if len(flagged):
+                listed = ", ".join(f"{name} ({k} of {n} fits)" for name, k in flagged[:5].items())
+                notes.append(f"{words}: {listed}{', and more in fits.csv' * (len(flagged) > 5)}.")
+        if "log_likelihood_se" in table:
+            worst = table["log_likelihood_se"].max()
+            notes.append(f"The Monte Carlo error of a log likelihood is at most {worst:.2f}.")
+        return [*notes, *remarks]
+
+    @property
+    def readable_comparison(self) -> pd.DataFrame:
+        table = self.comparison
+        columns = {
+            title: [
+                with_error(mean, se, "", digits=1)
+                for mean, se in zip(table[key], table[f"{key}_se"], strict=True)
+            ]
+            for key, title in CRITERIA.items()
+        }
+        shown = pd.DataFrame(columns | {"best by AIC": table["best_by_aic"]}, table.index)
+        return shown.rename_axis(f"{table.index[0]} minus")
+
+    def write(self, folder: Path) -> None:
+        """Write the table first: it is the costly part."""
+        write_table(folder / "fits.csv", self.table)
+        write_atomically(folder / "config.yaml", config(self.config).encode())
+        lead = (
+            "The table gives the first model less each model, as mean ± SEM over subjects. A "
+            "positive difference in likelihood, or a negative one in AIC or BIC, favours the first."
+        )
+        fits = self.table.drop(columns="format_version").set_index(["subject", "model"])
+        tables = {
+            "Models": self.readable_comparison,
+            "Fits and parameters": fits.map(cell),
+            "Differences for each subject": self.differences.rename(columns=CRITERIA).round(1),
+            "Trials used and left out": self.left_out,
+        }
+        title = f"{self.config.task.title}: fitted observers"
+        write_report(
+            folder, [Section(title, [*self.notes, lead], tables, self.figures, config(self.config))]
+        )
+        self.folder = folder
+
+    def __repr__(self) -> str:
+        return "\n".join([self.readable_comparison.to_string(), *self.notes])
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        return dict(self._draw(self._subjects))

@@ -1,0 +1,52 @@
+"""``fits.csv``: a row for each subject and model."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ppcnet.analysis.data.writing import FORMULA_MARKS
+from ppcnet.analysis.models.base import Values
+from ppcnet.errors import InputError
+from ppcnet.runtime import formats
+
+TEXT = ("subject", "model", "experiments", "at_bound", "not_identified", "simulated")
+
+
+class Record(NamedTuple):
+    """The parameters of a fit, and its whole row."""
+
+    values: Values
+    row: dict[str, Any]
+
+
+def fits_table(records: Sequence[Record]) -> pd.DataFrame:
+    """The fixed columns, the parameters, and the diagnostics."""
+    table = pd.DataFrame([record.row for record in records])
+    first = list(table.columns[: table.columns.get_loc("converged") + 1])
+    first += dict.fromkeys(name for record in records for name in record.values)
+    return table[first + list(table.columns.drop(first))].assign(format_version=formats.FITS)
+
+
+def load_fits(path: str | PathLike[str]) -> pd.DataFrame:
+    """The table of a fit folder or a ``fits.csv``, with names as the text that they were."""
+    file = Path(path) / "fits.csv" if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise InputError(f"{file}: no such file")
+    try:
+        table = pd.read_csv(
+            file, dtype=dict.fromkeys(TEXT, str), keep_default_na=False, na_values=""
+        )
+        version = table["format_version"].max()
+    except (ValueError, KeyError, TypeError):
+        version = None
+    formats.require_readable(file, version, formats.FITS)
+    return table.assign(
+        **{key: table[key].fillna("").map(_unquoted) for key in TEXT if key in table}
+    )
+
+
+def _unquoted(cell: str) -> str:
+    return cell.removeprefix("'") if cell[1:].startswith(FORMULA_MARKS) else cell

@@ -1,0 +1,1 @@
+"""Subject models: whatever can be fitted can also be simulated."""

@@ -1,0 +1,270 @@
+"""Simulating a decision rule on the displays of real trials, with fixed quasi-random draws."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+from torch.quasirandom import SobolEngine
+
+from ppcnet.evidence import Evidence
+from ppcnet.noise import mean_information
+from ppcnet.numerics.quantiles import Z_LIMIT, error_at, precision_at
+from ppcnet.numerics.statistics import Array
+from ppcnet.runtime.seeds import stream
+from ppcnet.tasks import DecisionTask
+
+BANK = 2**14
+"""Quasi-random points for each set size. A row of the simulation takes one run of them."""
+RUN = 64
+"""Draws in a row of a precise simulation."""
+TRIALS_A_ROW = 8
+CHUNK = 2**17
+SAMPLED = 32
+"""Draws of each row that stand for the distribution of the variable."""
+
+
+class Noise(NamedTuple):
+    """As ``MeasurementNoise``, with one σ for each level of reliability."""
+
+    sigmas: tuple[float, ...]
+    alpha: float
+    tau: float
+
+
+class Decision(NamedTuple):
+    """How a response follows from the variable.
+
+    Attributes:
+        criteria: One for each set size; or None for a location rule that takes the largest.
+        blur: Standard deviation of noise on the variable; for a location, a soft maximum.
+        location_bias: The weight of each location's log prior, which is added to its variable.
+    """
+
+    criteria: Array | None
+    blur: float
+    location_bias: float
+
+
+class Displays(NamedTuple):
+    """The distinct displays of one set size.
+
+    Attributes:
+        stimuli: ``(displays, items, views)``.
+        level: ``(displays, items)``.
+        trials, display: Which trials have this set size, and which display each of them showed.
+        log_prior: Of each location against their mean, where the answer is one.
+    """
+
+    stimuli: Tensor
+    level: Tensor
+    trials: Tensor
+    display: Tensor
+    log_prior: Tensor
+
+    @property
+    def items(self) -> int:
+        return self.level.shape[1]
+
+    def sum(self, by_trial: Tensor) -> Tensor:
+        """Add up something of every trial, for each display."""
+        return self.display.bincount(by_trial[self.trials])
+
+
+class Simulation(NamedTuple):
+    """Draws of the decision variable. Several rows may belong to one display.
+
+    Attributes:
+        parts: For each set size, the display of each row, and the variable in chunks of
+            ``(rows, draws)``, with a last axis where the answer is a location.
+    """
+
+    parts: list[tuple[Displays, Tensor, Iterable[Tensor]]]
+
+    def kept(self) -> "Simulation":
+        """The same, held in memory so that it can be read more than once."""
+        return Simulation([(group, rows, list(chunks)) for group, rows, chunks in self.parts])
+
+    def probabilities(self, decision: Decision) -> Tensor:
+        """Of each alternative on each trial, before lapses."""
+        by_group = []
+        for group, rows, chunks, criterion in self._under(decision):
+            p = torch.cat([_respond(chunk, criterion, decision.blur) for chunk in chunks]).double()
+            total = p.new_zeros(len(group.level), p.shape[1]).index_add_(0, rows, p)
+            by_group.append((total / rows.bincount()[:, None])[group.display])
+        order = torch.cat([group.trials for group, _, _ in self.parts]).argsort()
+        width = by_group[-1].shape[1]
+        return torch.cat([pad(p, (0, width - p.shape[1])) for p in by_group])[order]
+
+    def margin(self, decision: Decision, share: float) -> float:
+        """The distance from another response within which some share of the draws lie."""
+        margins = [
+            _margin(chunk[:, :16], criterion).flatten()
+            for _, _, chunks, criterion in self._under(decision)
+            for chunk in chunks
+        ]
+        return float(np.quantile(torch.cat(margins).numpy(), share))
+
+    def sample(self, by_set_size: Array) -> tuple[Array, Array]:
+        """Draws of the variable, with weights by which each trial counts as its set size does.
+
+        Where the answer is a location there is no rate of yes to keep. The draws then lie evenly
+        over the range of a display's largest variable.
+        """
+        variables, weights = [], []
+        for (group, rows, chunks), weight in zip(self.parts, by_set_size, strict=True):
+            if weight:
+                variable = _thinned(list(chunks))
+                if variable.ndim > 2:
+                    low, high = np.quantile(variable.amax(-1).numpy(), [0.005, 0.995]).tolist()
+                    variable = torch.linspace(low, high, len(rows) * SAMPLED).view(SAMPLED, -1).T
+                trials_a_row = (group.display.bincount() / rows.bincount())[rows, None]
+                variables.append(variable.flatten())
+                weights.append((weight * trials_a_row / variable.shape[1]).expand_as(variable))
+        flat = torch.cat([weight.flatten() for weight in weights])
+        return torch.cat(variables).double().numpy(), flat.double().numpy()
+
+    def _under(
+        self, decision: Decision
+    ) -> Iterator[tuple[Displays, Tensor, Iterable[Tensor], float | None]]:
+        """Each part with its criterion, and with any bias added to its variable."""
+        for i, (group, rows, chunks) in enumerate(self.parts):
+            if decision.location_bias:
+                chunks = map((decision.location_bias * group.log_prior).add, chunks)
+            yield group, rows, chunks, None if decision.criteria is None else decision.criteria[i]
+
+
+class Simulator:
+    """One rule on one set of displays. Trials that showed the same display share their draws.
+
+    Args:
+        dither: The width of uniform noise on the variable. For one that moves in steps, such as
+            a vote, this lets a criterion between them split a tie in any proportion.
+    """
+
+    def __init__(
+        self,
+        task: DecisionTask,
+        variable: Callable[[Evidence], Tensor],
+        dither: float,
+        stimuli: Tensor,
+        level: Tensor,
+        mask: Tensor,
+        seed: int,
+    ) -> None:
+        self.task, self.variable, self.dither, self.seed = task, variable, dither, seed
+        sizes, self.groups = mask.sum(-1), []
+        table = torch.cat([stimuli.view(*mask.shape, -1), level[..., None]], -1) + 0.0
+        for size in sizes.unique().tolist():
+            trials = (sizes == size).nonzero()[:, 0]
+            distinct, display = np.unique(table[trials, :size].numpy(), axis=0, return_inverse=True)
+            rows, index = torch.from_numpy(distinct), torch.from_numpy(display.ravel())
+            prior = task.log_prior(mask.new_ones(1, size)).flatten().float()
+            shown, levels = rows[..., :-1].float(), rows[..., -1].long()
+            self.groups.append(Displays(shown, levels, trials, index, prior - prior.mean()))
+
+    def run(self, noise: Noise, draws: int) -> Simulation:
+        """With the same draws every time, so that results change smoothly with the noise."""
+        repeats = [-(-group.display.bincount() // TRIALS_A_ROW) for group in self.groups]
+        return self._run(noise, draws, repeats, 0)
+
+    def replicates(self, noise: Noise, risk: Tensor, variance: float) -> Iterator[Simulation]:
+        """Independent simulations, each with fresh draws where they matter most.
+
+        This is Neyman's allocation, sized so that plain draws would leave the given variance.
+
+        Args:
+            risk: What each trial would add to the variance with a single draw.
+        """
+        spreads = [group.sum(risk).sqrt() for group in self.groups]
+        pairs = list(zip(spreads, [math.sqrt(group.items) for group in self.groups], strict=True))
+        runs = sum(float(spread.sum()) * cost for spread, cost in pairs) / (variance * RUN)
+        repeats = [(runs / cost * s).ceil().clamp(1, BANK // RUN).long() for s, cost in pairs]
+        return (self._run(noise, RUN, repeats, replicate) for replicate in count(1))
+
+    def _run(self, noise: Noise, draws: int, repeats: list[Tensor], replicate: int) -> Simulation:
+        parts = []
+        for group, n in zip(self.groups, repeats, strict=True):
+            rows = torch.repeat_interleave(n)
+            seed = int(stream(self.seed, "bank", replicate, group.items).integers(2**31))
+            bank = _bank(group.stimuli.shape[-1], group.items, seed)
+            parts.append((group, rows, self._variables(noise, group, rows, bank, draws)))
+        return Simulation(list(parts))
+
+    def _variables(
+        self, noise: Noise, group: Displays, rows: Tensor, bank: Tensor, draws: int
+    ) -> Iterator[Tensor]:
+        """Errors are drawn once about 0, and then moved to each stimulus.
+
+        Row r takes the r-th run of the bank, so the rows of a display make one longer Sobol run.
+        """
+        space, n, views = self.task.space, group.items, bank.shape[1]
+        runs = min(BANK // draws, len(rows))
+        z_error, z_precision = bank[..., : runs * draws]
+        errors = []
+        for sigma in noise.sigmas:
+            mean = mean_information(sigma**-2, n, noise.alpha)
+            precision = precision_at(space, mean, noise.tau, z_precision)
+            errors.append(space.natural(error_at(space, precision, z_error), precision))
+        table = torch.stack(errors, 3).view(2 * views, -1, draws)  # by item, level and run
+        first_run = torch.arange(n)[:, None] * (len(errors) * runs)
+        mask = torch.ones(1, n, dtype=torch.bool)
+        for chunk in torch.arange(len(rows)).split(max(1, CHUNK // (draws * n * views))):
+            picked = first_run + group.level[rows[chunk]].T * runs + chunk % runs
+            eta = table.index_select(1, picked.flatten()).view(2, views, n, -1, draws)
+            eta = space.shift(eta, group.stimuli[rows[chunk]].permute(2, 1, 0)[..., None])
+            # Items stay the slowest axis in memory, which vectorizes the pooling over them.
+            natural = eta.flatten(3).permute(0, 3, 2, 1).squeeze(3)
+            variable = (
+                self.variable(Evidence(space, natural, mask)).float().unflatten(0, (-1, draws))
+            )
+            yield variable + self.dither * _even(draws) if self.dither else variable
+
+
+@lru_cache(maxsize=16)
+def _bank(views: int, items: int, seed: int) -> Tensor:
+    """Scrambled Sobol normals for the error and the precision, ``(2, views, items, BANK)``."""
+    points = SobolEngine(2 * views * items, scramble=True, seed=seed).draw(BANK).T.contiguous()
+    return torch.special.ndtri(points).clamp(-Z_LIMIT, Z_LIMIT).view(2, views, items, BANK)
+
+
+@lru_cache(maxsize=16)
+def _even(draws: int) -> Tensor:
+    """Even steps over ±1/2, in an order that has nothing to do with the Sobol points."""
+    return torch.from_numpy((stream(0, "dither").permutation(draws) + 0.5) / draws - 0.5).float()
+
+
+def _thinned(chunks: list[Tensor]) -> Tensor:
+    """Some draws of each row. Rows share their Sobol points, so each takes another stretch."""
+    rng, kept = stream(0, "thinning"), []
+    for chunk in chunks:
+        stretches = chunk.unflatten(1, (-1, SAMPLED))
+        picked = torch.from_numpy(rng.integers(stretches.shape[1], size=len(chunk)))
+        kept.append(stretches[torch.arange(len(chunk)), picked])
+    return torch.cat(kept)
+
+
+def _margin(variable: Tensor, criterion: float | None) -> Tensor:
+    if criterion is not None:
+        distance = (variable - criterion).abs()
+        return distance.amin(-1) if variable.ndim > 2 else distance
+    gaps = variable.amax(-1, keepdim=True) - variable
+    return gaps.where(gaps > 0, 1e9).amin(-1)
+
+
+def _respond(variable: Tensor, criterion: float | None, blur: float) -> Tensor:
+    scale = 1 / max(blur, 1e-12)
+    if criterion is None:
+        weight = ((variable - variable.amax(-1, keepdim=True)) * scale).clamp_min(-30).exp()
+    else:
+        weight = ((criterion - variable) * (scale * math.sqrt(0.5))).clamp(-6, 6).erfc() / 2
+        if variable.ndim == 2:
+            second = weight.mean(1)
+            return torch.stack([1 - second, second], -1)
+        weight = weight + 1e-6  # a random pick among the items over criterion, or else among all
+    return (weight / weight.sum(-1, keepdim=True)).mean(1)

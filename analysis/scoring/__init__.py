@@ -1,0 +1,1 @@
+"""A network beside its observers, on the same fresh trials."""

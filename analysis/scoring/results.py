@@ -1,0 +1,155 @@
+"""The outcome of scoring a network: tables, figures, and the files that hold them."""
+
+import json
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from numpy.random import Generator
+
+from ppcnet.analysis.figures import decisions, estimates, learned, values
+from ppcnet.analysis.figures.canvas import Figure, draw
+from ppcnet.analysis.formatting import readable, with_error
+from ppcnet.analysis.report import Section, write_report
+from ppcnet.analysis.scoring.comparison import Comparison
+from ppcnet.analysis.scoring.decisions import DecisionComparison
+from ppcnet.analysis.scoring.estimates import EstimateComparison
+from ppcnet.analysis.scoring.probe import Probe
+from ppcnet.analysis.scoring.values import ValueComparison
+from ppcnet.errors import InputError
+from ppcnet.experiment.schema import Experiment
+from ppcnet.experiment.writing import config
+from ppcnet.networks import Network
+from ppcnet.runtime import formats
+from ppcnet.runtime.files import write_atomically
+from ppcnet.runtime.seeds import stream
+from ppcnet.tasks import DecisionTask, EstimationTask, SelfConsistent, Task
+
+DURING_TRAINING = "figures/training"
+OUTPUTS = ("metrics.json", "report.html", "figures")
+
+FIGURES: dict[type[Comparison], tuple[Callable[..., Figure], ...]] = {
+    DecisionComparison: (
+        decisions.posterior,
+        decisions.by_gain_and_set_size,
+        decisions.roc_and_calibration,
+    ),
+    EstimateComparison: (
+        estimates.bias,
+        estimates.psychometric,
+        estimates.distributions,
+        estimates.near_boundary,
+        decisions.posterior,
+        decisions.roc_and_calibration,
+    ),
+    ValueComparison: (values.estimates,),
+}
+
+
+def compare(task: Task, network: Network, trials: int, rng: Generator) -> Comparison:
+    match task:
+        case DecisionTask():
+            return DecisionComparison(task, network, trials, rng)
+        case SelfConsistent():
+            return EstimateComparison(task, network, trials, rng)
+        case EstimationTask():
+            return ValueComparison(task, network, trials, rng)
+    raise InputError(f"task {task.kind} must subclass DecisionTask or EstimationTask")
+
+
+class Result:
+    """A network scored against its observers, on trials that it was not trained on.
+
+    Attributes:
+        steps: How many training steps the network has had.
+        folder: Where the report was written, if it was.
+    """
+
+    def __init__(
+        self, experiment: Experiment, network: Network, steps: int, run: Path | None = None
+    ) -> None:
+        self.config, self.network, self.steps = experiment, network, steps
+        self.folder: Path | None = None
+        self._earlier = sorted(run.glob(f"{DURING_TRAINING}/*.png")) if run else []
+        rng = stream(experiment.seed, "test")
+        self._comparison = compare(experiment.task, network, experiment.evaluate.trials, rng)
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """The contents of ``metrics.json``."""
+        about = {"format_version": formats.METRICS, "steps": self.steps}
+        return about | self._comparison.metrics
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Scores of the network and of each observer."""
+        return self._comparison.summary
+
+    @property
+    def breakdown(self) -> pd.DataFrame:
+        """The same by gain and by set size."""
+        return self._comparison.breakdown
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """The test trials, a row for each."""
+        return self._comparison.trials
+
+    @property
+    def verdict(self) -> str:
+        """The result in a sentence."""
+        scores, train = self._comparison.headline, self.config.train
+
+        clauses = {
+            "information_loss": ("loses {} of the information in the observer's posterior", "%"),
+            "choice_information_loss": ("loses {} of that in its choice", "%"),
+            "estimate_rmse": ("lies {} RMS from the observer's estimate", "°"),
+        }
+        said = [
+            words.format(with_error(scores[key], scores.get(f"{key}_se", 0), unit))
+            for key, (words, unit) in clauses.items()
+            if key in scores
+        ]
+        text = f"On {len(self.trials):,} fresh trials the {self.config.network.kind} network "
+        if self._comparison.observer_is_beaten:
+            text += (
+                "predicts the true answers better than the observer does. So the observer is not "
+                "optimal here, and no loss is given: do its assumptions hold for these neurons?"
+            )
+        else:
+            text += f"{', and '.join(said) or 'had no information to lose'}."
+        if scores.get("information_loss", 0) > 2:
+            text += " That is far worse than the prior: was train.learning_rate too high?"
+        if self.steps < train.steps:
+            text += f" Training is unfinished: step {self.steps} of {train.steps}."
+        return text
+
+    def section(self, title: str) -> Section:
+        tables = {"All trials": readable(self.table).T}
+        for split in self._comparison.splits:
+            rows = self.breakdown.loc[split].rename(index="{:.3g}".format, level="level")
+            rows = rows.rename_axis([decisions.SPLIT_NAMES[split], "observer"])
+            tables[f"By {decisions.SPLIT_NAMES[split]}"] = readable(rows)
+        return Section(
+            title, [self.verdict], tables, self.figures, config(self.config), self._earlier
+        )
+
+    def write(self, folder: Path) -> None:
+        """Write the figures, the report, and last of all ``metrics.json``."""
+        title = f"{self.config.task.title}: network against observers"
+        write_report(folder, [self.section(title)])
+        write_atomically(folder / "metrics.json", json.dumps(self.metrics, indent=2).encode())
+        self.folder = folder
+
+    def __repr__(self) -> str:
+        return f"{self.verdict}\n{readable(self.table, brief=True).to_string()}"
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        comparison = self._comparison
+        if not self.config.evaluate.figures:
+            return {}
+        figures = {f.__name__: draw(f, comparison) for f in FIGURES[type(comparison)]}
+        return figures | learned.figures(Probe(self.config.task, self.network))

@@ -1,0 +1,15 @@
+from .analysis.inference.table import load_fits as load_fits
+from .commands.demo import demo as demo
+from .commands.evaluate import evaluate as evaluate
+from .commands.fit import fit as fit
+from .commands.predict import predict as predict
+from .commands.recover import recover as recover
+from .commands.simulate import simulate as simulate
+from .commands.sweep import sweep as sweep
+from .commands.train import train as train
+from .errors import InputError as InputError
+from .experiment.reading import read_config as read_config
+from .experiment.writing import config as config
+from .studies import catalog as catalog
+from .studies.running import study as study
+from .trainers.runs import load as load

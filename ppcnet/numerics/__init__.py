@@ -1,0 +1,1 @@
+"""Special functions, quadrature, quantiles and statistics."""

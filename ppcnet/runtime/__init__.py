@@ -1,0 +1,1 @@
+"""Plumbing: cores, files, jobs, limits, seeds and signals."""
