@@ -1,34 +1,11 @@
 """Scores as people read them, in the terminal and in the report."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import pandas as pd
 
-
-class Heading(NamedTuple):
-    title: str
-    unit: str
-    brief: bool = True
-    """Whether the terminal's short table has it."""
-
-
-HEADINGS = {
-    "information_loss": Heading("information loss", "%"),
-    "accuracy": Heading("accuracy", "%"),
-    "agreement": Heading("agreement with network", "%"),
-    "auc": Heading("area under ROC", "", brief=False),
-    "calibration_error": Heading("calibration error", "%", brief=False),
-    "choice_information_loss": Heading("choice: information loss", "%", brief=False),
-    "rms_from_network": Heading("estimate: RMS from network", "°"),
-    "rms_from_stimulus": Heading("estimate: RMS from stimulus", "°", brief=False),
-    "excess_error": Heading("RMS error over optimal", "%"),
-    "inconsistent": Heading("estimates against choice", "%"),
-    "choice_accuracy": Heading("choice: accuracy", "%", brief=False),
-    "choice_agreement": Heading("choice: agreement with network", "%", brief=False),
-    "choice_auc": Heading("choice: area under ROC", "", brief=False),
-    "choice_calibration_error": Heading("choice: calibration error", "%", brief=False),
-}
+from ppcnet.responses import Score
 
 
 def with_error(value: float, se: float, unit: str, digits: int | None = None) -> str:
@@ -47,17 +24,17 @@ def with_error(value: float, se: float, unit: str, digits: int | None = None) ->
     return f"{value:.{digits}f} ± {se:.{digits}f}{unit}"
 
 
-def readable(scores: pd.DataFrame, brief: bool = False) -> pd.DataFrame:
+def readable(table: pd.DataFrame, scores: Iterable[Score], brief: bool = False) -> pd.DataFrame:
     """A table of scores as text, under headings in words."""
     columns = {
-        heading.title: [
-            with_error(value, se, heading.unit)
-            for value, se in zip(scores[key], scores[f"{key}_se"], strict=True)
+        score.title: [
+            with_error(value, se, score.unit)
+            for value, se in zip(table[score.key], table[f"{score.key}_se"], strict=True)
         ]
-        for key, heading in HEADINGS.items()
-        if key in scores and (heading.brief or not brief)
+        for score in scores
+        if score.key in table and score.shown_in in ("terminal", None if brief else "report")
     }
-    return pd.DataFrame(columns, index=scores.index)
+    return pd.DataFrame(columns, index=table.index)
 
 
 def cell(value: object) -> str:

@@ -17,10 +17,9 @@ import ppcnet
 from benchmarks.measure import command, require_ratio, seconds
 from ppcnet.analysis.data.reading import read_file
 from ppcnet.analysis.data.sources import fetch
+from ppcnet.analysis.data.trials import Subject
 from ppcnet.analysis.inference.jobs import Job
 from ppcnet.analysis.inference.optimize import Surface
-from ppcnet.analysis.models.family import Subject
-from ppcnet.commands.fit import family_of
 from ppcnet.runtime.cores import threads
 from ppcnet.runtime.seeds import stream
 
@@ -65,10 +64,9 @@ whole, trials = seconds(fit, repeats=5), fits.fits[0].subject.used
 print(f"A whole fit of one subject: {whole:.2f} s (target 2)")
 print(f"Its log likelihood: {fits.table['log_likelihood'][0]:.2f}")
 
-family, _ = family_of(fits.config)
 for copies in (1, 10, 100):
     subject = Subject("1", "", pd.concat([trials] * copies))
-    surface = Surface(Job(fits.config, family, subject, "self-consistent").likelihood, {})
+    surface = Surface(Job(fits.config, subject, "self-consistent").likelihood, {})
     with threads(1):
         time = seconds(partial(surface, surface.starts(1, stream(0, ""))[0]), repeats=51)
     print(f"Likelihood with gradient, {len(subject.trials):,} trials: {1000 * time:.1f} ms")

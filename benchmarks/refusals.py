@@ -9,7 +9,7 @@ import numpy as np
 import ppcnet
 from benchmarks.fairness import DECISION_TASKS
 from ppcnet.analysis.data.cells import Cells
-from ppcnet.commands.fit import family_of
+from ppcnet.analysis.models import table_of
 from tests.subjects import estimator
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -19,7 +19,7 @@ rng, faults, SIZES = np.random.default_rng(0), {}, [20, 50, 150, 500]
 
 
 def judge(config: str, table, sizes: np.ndarray) -> list[str | None]:
-    family, _ = family_of(ppcnet.read_config(config))
+    family = table_of(ppcnet.read_config(config))
     trials = family.parse(Cells.of(table, config))
     return [family.fault(rows) for _, rows in trials.groupby(np.repeat(range(len(sizes)), sizes))]
 

@@ -46,6 +46,11 @@ class Distribution(Spec):
     def log_marginal(self, space: Space, eta: Tensor, side: int = 0) -> Tensor:
         """``log ∫ p(s)·exp(η·T(s)) ds``: over all s, or over ``side·s > 0`` for side ±1."""
 
+    @property
+    def points(self) -> list[float]:
+        """The values that it can take; none if they form a continuum."""
+        return []
+
     def lives_on(self, space: Space) -> bool:
         return True
 
@@ -79,12 +84,16 @@ class PointMasses(Distribution):
         """Each value with its probability."""
 
     @property
+    def points(self) -> list[float]:
+        return [value for value, _ in self.masses]
+
+    @property
     def centre(self) -> float:
         return sum(value * p for value, p in self.masses)
 
     @property
     def span(self) -> float:
-        return max(abs(value) for value, _ in self.masses)
+        return max(map(abs, self.points))
 
     def sample(self, space: Space, shape: tuple[int, ...], rng: Generator) -> Tensor:
         values, p = np.array(self.masses).T

@@ -1,9 +1,10 @@
 """What every analytic observer is given, whether it came from spikes or from measurements."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Protocol, Self
 
 import torch
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from torch import Tensor
 
@@ -78,3 +79,12 @@ class Evidence:
 
     def __len__(self) -> int:
         return len(self.mask)
+
+
+class Encoder(Protocol):
+    """How stimuli are observed: through a population's spikes, or by scalar measurements."""
+
+    def encode(
+        self, space: Space, stimuli: Tensor, reliability: Tensor, mask: Tensor, rng: Generator
+    ) -> tuple[Tensor | None, Evidence]:
+        """The spike counts of each item, if there are any, and the likelihood that was drawn."""

@@ -24,9 +24,9 @@ class MeasurementNoise(Spec):
     tau: SpreadOrZero = 0.0
     """Scale of the gamma distribution of precision, in 1/degrees^2. 0 keeps precision fixed."""
 
-    def measure(
+    def encode(
         self, space: Space, stimuli: Tensor, reliability: Tensor, mask: Tensor, rng: Generator
-    ) -> Evidence:
+    ) -> tuple[None, Evidence]:
         """Measure each stimulus at its reliability, ``1/σ²``. The observer knows each precision."""
         set_size = mask.sum(-1).double().view(-1, *[1] * (stimuli.ndim - 1))
         information = mean_information(reliability, set_size, self.alpha)
@@ -34,7 +34,7 @@ class MeasurementNoise(Spec):
             information = torch.from_numpy(rng.gamma(information.numpy() / self.tau, self.tau))
         precision = space.precision_of(information)
         measurement = space.scatter(stimuli, precision, rng)
-        return Evidence.from_measurements(space, measurement, precision, mask)
+        return None, Evidence.from_measurements(space, measurement, precision, mask)
 
 
 def mean_information(reliability: T, set_size: T, alpha: float) -> T:

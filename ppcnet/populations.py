@@ -87,6 +87,13 @@ class Population(Spec):
         natural = torch.tensordot(self.kernel.to(r.device), r, dims=([1], [-1]))
         return Evidence.from_natural(self.space, natural, mask)
 
+    def encode(
+        self, space: Space, stimuli: Tensor, reliability: Tensor, mask: Tensor, rng: Generator
+    ) -> tuple[Tensor, Evidence]:
+        """Where a location is seen twice, its two populations lie in a row."""
+        counts = self.sample(stimuli, reliability, rng)
+        return counts.flatten(2), Evidence(space, self.decode(counts).natural, mask)
+
     def _require_even_rate(self, spacing: float, fix: str) -> None:
         total = self.tuning(torch.linspace(0, spacing, 9, dtype=torch.float64)).sum(-1)
         ripple = float(1 - total.min() / total.max())

@@ -3,9 +3,9 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from ppcnet.experiment.schema import Experiment
+from ppcnet.responses.base import Columns
 from ppcnet.runtime.cores import ON_ONE_CORE
 from ppcnet.runtime.seeds import stream
-from ppcnet.tasks.base import Columns
 
 BLOCK_TRIALS = 8192
 AHEAD = 2

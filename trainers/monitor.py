@@ -12,11 +12,11 @@ import numpy as np
 import torch
 from lightning.pytorch import Callback, Trainer
 
-from ppcnet.analysis.figures import decisions, estimates, learned, values
+from ppcnet.analysis.figures import learned
 from ppcnet.analysis.figures.canvas import draw
 from ppcnet.analysis.scoring.comparison import Comparison
 from ppcnet.analysis.scoring.probe import Probe
-from ppcnet.analysis.scoring.results import DURING_TRAINING, FIGURES, compare
+from ppcnet.analysis.scoring.results import DURING_TRAINING, FIGURES
 from ppcnet.runtime.files import write_atomically
 from ppcnet.runtime.seeds import stream
 from ppcnet.trainers.board import board, log_figures
@@ -29,18 +29,7 @@ SHORTEST_INTERVAL = 100
 """Scores are logged so many times in a run, but no more often than every so many steps."""
 PICTURED = (1, 6)
 """Figures are drawn at these probes, unless the run is so short that they would take longer."""
-FOLLOWED = (decisions.posterior, estimates.bias, values.estimates)
-CURVES = (
-    "information_loss",
-    "cross_entropy",
-    "accuracy",
-    "choice_information_loss",
-    "choice_cross_entropy",
-    "rms_from_network",
-    "rms_from_stimulus",
-    "inconsistent",
-    "excess_error",
-)
+FOLLOWED = ("posterior", "bias", "estimates")
 
 
 class Monitor(Callback):
@@ -52,6 +41,7 @@ class Monitor(Callback):
         steps = learner.experiment.train.steps
         self.interval = max(SHORTEST_INTERVAL, steps // PROBES)
         self.pictured = [n * self.interval for n in PICTURED if steps >= PROBES * self.interval]
+        self.curves = [s.key for s in learner.experiment.task.response.scores if s.followed]
         self.writer: Any = None
         self._open = ExitStack()
 
@@ -83,14 +73,14 @@ class Monitor(Callback):
             self.learner.loss(step)  # raises if there is nothing finite to show
         experiment, network = self.learner.experiment, deepcopy(self.learner.network).cpu().eval()
         n = next(experiment.task.chunks(PROBE_TRIALS))
-        comparison = compare(experiment.task, network, n, stream(experiment.seed, "probe"))
+        comparison = Comparison(experiment.task, network, n, stream(experiment.seed, "probe"))
         probe = Probe(experiment.task, network)
         self._curves(comparison, step)
         for name, rates in probe.rates.items():
             if rates.isfinite().all():
                 self.writer.add_histogram(f"rates/{name}", rates[:256].double(), step, bins=60)
         if step == 0:
-            self._describe(comparison, probe)
+            self._describe(probe)
         if (
             experiment.evaluate.figures
             and step in (*self.pictured, experiment.train.steps)
@@ -102,15 +92,16 @@ class Monitor(Callback):
 
     def _curves(self, comparison: Comparison, step: int) -> None:
         self.information_loss = comparison.headline.get("information_loss", np.nan)
-        for metric in comparison.summary.columns.intersection(CURVES):
+        for metric in self.curves:
             for name, value in comparison.summary[metric].dropna().items():
                 self.writer.add_scalar(f"{metric}/{name}", value, step)
         if self.information_loss > 0:
             self.writer.add_scalar("loss/log10_information", np.log10(self.information_loss), step)
 
     def _show(self, comparison: Comparison, probe: Probe, step: int) -> None:
-        followed = [f for f in FIGURES[type(comparison)] if f in FOLLOWED]
-        figures = {f.__name__: draw(f, comparison) for f in followed} | learned.figures(probe)
+        followed = [name for name in comparison.task.response.figures if name in FOLLOWED]
+        figures = {name: draw(FIGURES[name], comparison) for name in followed}
+        figures |= learned.figures(probe)
         log_figures(self.writer, figures, step)
         for name, figure in figures.items():
             path = self.folder / DURING_TRAINING / f"{name}_at_step_{step:06}.png"
@@ -125,12 +116,11 @@ class Monitor(Callback):
             probe.last, labels.to_numpy().tolist(), None, step, "rates", list(labels)
         )
 
-    def _describe(self, comparison: Comparison, probe: Probe) -> None:
+    def _describe(self, probe: Probe) -> None:
         """The graph, and charts that put each of the network's curves beside its baselines."""
         charts = {
             metric.replace("_", " "): ["Multiline", [f"^{re.escape(metric)}/"]]
-            for metric in CURVES
-            if metric in comparison.summary
+            for metric in self.curves
         }
         self.writer.add_custom_scalars({"Network against observers": charts})
         with warnings.catch_warnings(action="ignore"):  # the tracer's, about shapes

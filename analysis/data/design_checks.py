@@ -8,7 +8,7 @@ stimuli, and balance their conditions only roughly.
 import math
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,11 @@ from torch import Tensor
 from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.designs import noiseless
 from ppcnet.analysis.data.significance import ALPHA, Z, more_often_than
-from ppcnet.distributions import Distribution, PointMasses
-from ppcnet.noise import MeasurementNoise
 from ppcnet.observers.choices import log_posterior
 from ppcnet.runtime.seeds import stream
 from ppcnet.spaces import CIRCLE
-from ppcnet.tasks import Change, DecisionTask, Sameness, Search
+from ppcnet.tasks import DecisionTask
+from ppcnet.tasks.display import Displays
 from ppcnet.tasks.targets import TargetTask
 
 REFERENCE_TRIALS = 4000
@@ -50,12 +49,15 @@ def design_fault(task: DecisionTask, trials: pd.DataFrame) -> str | None:
 class _Shown:
     """Some displays, read as if there were no noise."""
 
-    def __init__(self, task: DecisionTask, stimuli: Tensor, mask: Tensor) -> None:
-        self.task, self.evidence = task, noiseless(task, stimuli, mask)
+    def __init__(self, task: DecisionTask, shown: Displays) -> None:
+        self.task, self.layout, self.evidence = task, task.layout, noiseless(task, shown)
+        stimuli, mask = shown.stimuli, shown.mask
         # A row for each trial: its changes, or the stimuli of all its arrays.
-        items = task.space.wrap(stimuli.diff()) if isinstance(task, Change) else stimuli
+        items = task.space.wrap(stimuli.diff()) if self.layout.of_changes else stimuli
         self.items = items.view(*mask.shape, -1).transpose(1, 2).flatten(1)
         self.mask = mask.repeat(1, self.items.shape[1] // mask.shape[1])
+        roles = list((self.layout.values or {}).values())
+        self.target, self.distractor = [*roles, [0.0]][:2] if roles else ([], [])  # 0: no change
 
     def at(self, values: list[float]) -> Tensor:
         found = torch.zeros_like(self.mask)
@@ -66,56 +68,34 @@ class _Shown:
     @cached_property
     def targets(self) -> Tensor | None:
         """Which items are targets, if their stimuli give that away."""
-        if (roles := _roles(self.task)) is None:
-            return None
-        if roles.target and not set(roles.target) & set(roles.distractor):
-            return self.at(roles.target)
-        if roles.distractor and not roles.target:
-            return self.mask & ~self.at(roles.distractor)
+        if self.target and not set(self.target) & set(self.distractor):
+            return self.at(self.target)
+        if self.distractor and not self.target:
+            return self.mask & ~self.at(self.distractor)
         return None
 
     @cached_property
     def spreads(self) -> np.ndarray:
         """For each display, the mean distance from their centre of the items that can vary."""
-        task, items, free = self.task, self.items, self.mask
-        if isinstance(task, Sameness):
-            items, free = task.space.wrap(items - items[:, :1])[:, 1:], free[:, 1:]
+        wrap, free = self.task.space.wrap, self.mask & ~self.at(self.target + self.distractor)
+        if self.layout.centre is None:
+            items, free = wrap(self.items - self.items[:, :1])[:, 1:], free[:, 1:]
             free = free & (items.abs() * free > SAME).any(-1, keepdim=True)
-        elif isinstance(task, Search):
-            items = task.space.wrap(items - task.distractor.centre)
-        if roles := _roles(task):
-            free = free & ~self.at(roles.target + roles.distractor)
+        else:
+            items = wrap(self.items - self.layout.centre)
         return ((items.abs() * free).sum(-1) / free.sum(-1))[free.any(-1)].numpy()
-
-
-class _Roles(NamedTuple):
-    """The values that each kind of item can take; none if it is drawn from a continuum."""
-
-    target: list[float]
-    distractor: list[float]
-
-
-def _roles(task: DecisionTask) -> _Roles | None:
-    def values(distribution: Distribution) -> list[float]:
-        return [v for v, _ in distribution.masses] if isinstance(distribution, PointMasses) else []
-
-    if isinstance(task, Change):
-        return _Roles(values(task.change), [0.0])
-    if isinstance(task, Search) and not task.external_noise:
-        return _Roles(values(task.target), values(task.distractor))
-    return None
 
 
 @lru_cache(maxsize=4)
 def _expected(task: DecisionTask) -> _Shown:
-    unspiking = task.model_copy(update={"noise": MeasurementNoise()})
-    trials = unspiking.sample(next(task.chunks(REFERENCE_TRIALS)), stream(0, "design"))
-    return _Shown(task, trials.stimuli, trials.evidence.mask)
+    return _Shown(
+        task, task.draw_displays(next(task.chunks(REFERENCE_TRIALS)), stream(0, "design"))
+    )
 
 
 def _mismatches(task: DecisionTask, trials: pd.DataFrame) -> Iterator[str]:
     """The most basic first, since it would bring on the others."""
-    shown, expected = _Shown(task, *displays.stimuli_and_mask(task, trials)), _expected(task)
+    shown, expected = _Shown(task, displays.as_displays(task, trials)), _expected(task)
     answers = trials["answer"].to_numpy(int) if displays.has_answers(trials) else None
     yield from _beyond_the_period(task, trials)
     yield from _unlike_distractors(shown)
@@ -134,10 +114,10 @@ def _beyond_the_period(task: DecisionTask, trials: pd.DataFrame) -> Iterator[str
     first, *second = (
         displays.per_item(trials, name).to_numpy(float) for name in task.display_names
     )
-    stimuli = first if isinstance(task, Change) else np.stack([first, *second])
+    stimuli = first if task.layout.of_changes else np.stack([first, *second])
     if (extent := np.nanmax(stimuli) - np.nanmin(stimuli)) > period + 1:
         yield f"the stimuli span {extent:.0f}°, but the circle has {period}°{advice}"
-    if isinstance(task, Change):
+    if task.layout.of_changes:
         size = abs(second[0] - first)
         size = size[size > SAME]
         # A table of deltas has a first display of zeros, so its span tells nothing.
@@ -158,23 +138,20 @@ def _differences_of_angles(size: np.ndarray, period: int) -> bool:
 
 
 def _unlike_distractors(shown: _Shown) -> Iterator[str]:
-    task = shown.task
-    if not isinstance(task, Search) or task.external_noise or task.displays > 1:
+    homogeneous = shown.layout.homogeneous
+    if homogeneous is None or shown.task.displays > 1:
         return
     kinds = pd.DataFrame(shown.items.where(shown.mask, torch.nan).numpy()).round(2).nunique(axis=1)
-    if task.homogeneous and (kinds > 2).any():
+    if homogeneous and (kinds > 2).any():
         yield "some displays have unequal distractors, but task.homogeneous is true"
-    varied = not isinstance(task.distractor, PointMasses) and task.targets == 1
     several = (shown.mask.sum(-1) > 2).numpy()
-    if varied and not task.homogeneous and more_often_than(0.5, kinds[several] <= 2):
+    if not homogeneous and more_often_than(0.5, kinds[several] <= 2):
         yield "many displays have equal distractors, but task.homogeneous is false"
 
 
 def _other_values(shown: _Shown, expected: _Shown) -> Iterator[str]:
-    if (roles := _roles(shown.task)) is None:
-        return
-    keys = ["change"] if isinstance(shown.task, Change) else ["target", "distractor"]
-    for key, values in zip(keys, roles, strict=False):
+    allowed = shown.layout.values or {}
+    for key, values in allowed.items():
         usual = float(expected.at(values).any(-1).double().mean())
         lacking = ~shown.at(values).any(-1)
         if (
@@ -183,29 +160,29 @@ def _other_values(shown: _Shown, expected: _Shown) -> Iterator[str]:
             and lacking.double().mean() > 1 - usual / 10
         ):
             yield f"hardly any display holds a value that task.{key} allows"
-    others = (shown.mask & ~shown.at(roles.target + roles.distractor)).any(-1)
-    if all(roles) and more_often_than(STRAYS, others):
-        allowed = " or ".join(f"task.{key}" for key in keys)
+    others = (shown.mask & ~shown.at(shown.target + shown.distractor)).any(-1)
+    if shown.target and shown.distractor and more_often_than(STRAYS, others):
+        keys = " or ".join(f"task.{key}" for key in allowed)
         share = others.double().mean()
-        yield f"{share:.0%} of the displays hold another value than {allowed} allows"
+        yield f"{share:.0%} of the displays hold another value than {keys} allows"
 
 
 def _other_number_of_targets(shown: _Shown) -> Iterator[str]:
-    task, size = shown.task, shown.evidence.set_size
-    if not isinstance(task, TargetTask) or shown.targets is None:
+    targets, size = shown.layout.targets, shown.evidence.set_size
+    if shown.targets is None:
         return
-    count, wanted = shown.targets.sum(-1), size if task.targets == "all" else task.targets
+    count, wanted = shown.targets.sum(-1), size if targets == "all" else targets
     wrong = (count > 0) & (count != wanted)
     # Where stimuli are rounded, a distractor is as often at the target's value as at any other.
     others = shown.items[shown.mask & ~shown.targets]
-    roles, by_chance = _roles(task), 0.0
-    if roles and not roles.distractor and len(others):
+    by_chance = 0.0
+    if not shown.distractor and len(others):
         commonest = others.round(decimals=2).unique(return_counts=True)[1].max() / len(others)
-        by_chance = 1 - (1 - min(float(commonest) * len(roles.target), 1)) ** shown.mask.shape[1]
+        by_chance = 1 - (1 - min(float(commonest) * len(shown.target), 1)) ** shown.mask.shape[1]
     if more_often_than(min(STRAYS + by_chance, 1), wrong[size > 1]):
         yield (
             f"{wrong.double().mean():.0%} of the displays hold another number of targets, most "
-            f"often {int(count[wrong].mode().values)}, but task.targets is {task.targets}"
+            f"often {int(count[wrong].mode().values)}, but task.targets is {targets}"
         )
 
 
@@ -217,7 +194,7 @@ def _other_spread(shown: _Shown, expected: _Shown) -> Iterator[str]:
     error = max(found.std(), meant.std()) * math.sqrt(1 / len(found) + 1 / len(meant))
     near = meant.mean() / SPREAD_RATIO <= found.mean() <= meant.mean() * SPREAD_RATIO
     if not near and abs(found.mean() - meant.mean()) > (Z + 0.5) * error:
-        what = "changes" if isinstance(shown.task, Change) else "stimuli"
+        what = "changes" if shown.layout.of_changes else "stimuli"
         yield (
             f"the {what} have a mean spread of {found.mean():.3g}°, but the task's distributions "
             f"give {meant.mean():.3g}°"
@@ -230,7 +207,7 @@ def _other_prior(shown: _Shown, answers: np.ndarray | None) -> Iterator[str]:
         return
     if answers is not None:
         second = answers
-    elif shown.targets is not None and getattr(task, "question", "") == "detect":
+    elif shown.targets is not None and shown.layout.detects:
         second = shown.targets.any(-1).numpy()
     else:  # whatever the stimuli leave open, the posterior is on average the prior
         second = log_posterior(task.optimal(shown.evidence))[:, 1].exp().numpy()
@@ -243,9 +220,9 @@ def _other_prior(shown: _Shown, answers: np.ndarray | None) -> Iterator[str]:
 
 
 def _other_locations(shown: _Shown, answers: np.ndarray | None) -> Iterator[str]:
-    task, mask = shown.task, shown.evidence.mask
-    if not isinstance(task, TargetTask) or task.targets != 1:
+    if shown.layout.targets != 1:
         return
+    task, mask = cast(TargetTask, shown.task), shown.evidence.mask
     if task.asks_location and answers is not None:
         target = torch.eye(mask.shape[1], dtype=torch.float64)[torch.tensor(answers)]
     elif shown.targets is not None:

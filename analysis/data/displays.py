@@ -10,7 +10,8 @@ from ppcnet.analysis.data.cells import Cells, families, ordered
 from ppcnet.errors import InputError
 from ppcnet.runtime import limits
 from ppcnet.spaces import LINE
-from ppcnet.tasks import Change, DecisionTask
+from ppcnet.tasks import DecisionTask
+from ppcnet.tasks.display import Displays, DisplayTask
 
 PER_ITEM = ("stimulus", "first", "second", "delta")
 COLUMNS = ("set_size", *(f"{name}_1" for name in PER_ITEM), "response")
@@ -71,7 +72,7 @@ def parse(task: DecisionTask, cells: Cells) -> pd.DataFrame:
 
 def _sources(task: DecisionTask, cells: Cells) -> list[str]:
     """The stems of the columns that hold the stimuli."""
-    by_change = isinstance(task, Change) and "delta_1" in cells and "first_1" not in cells
+    by_change = task.layout.of_changes and "delta_1" in cells and "first_1" not in cells
     return ["delta"] if by_change else task.display_names
 
 
@@ -117,12 +118,15 @@ def has_answers(trials: pd.DataFrame) -> bool:
     return "answer" in trials and bool(trials["answer"].notna().all())
 
 
-def stimuli_and_mask(task: DecisionTask, trials: pd.DataFrame) -> tuple[Tensor, Tensor]:
-    """The parsed stimuli in the layout of ``Trials``, with 0 for padding."""
+def as_displays(task: DisplayTask, trials: pd.DataFrame) -> Displays:
+    """Parsed trials as tensors, with 0 for padding and for an answer that is not given."""
     views = [per_item(trials, name).fillna(0).to_numpy(float) for name in task.display_names]
     stimuli = task.space.wrap(torch.from_numpy(np.stack(views, -1)).squeeze(-1))
     sizes = torch.tensor(trials["set_size"].to_numpy())
-    return stimuli, torch.arange(stimuli.shape[1]) < sizes[:, None]
+    label = torch.tensor(trials["answer"].to_numpy(int)) if has_answers(trials) else 0 * sizes
+    return Displays(
+        stimuli, label, levels(trials)[1], torch.arange(stimuli.shape[1]) < sizes[:, None]
+    )
 
 
 def per_item(trials: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pandas.util import hash_array, hash_pandas_object
 
 from ppcnet.analysis.data.cells import Cells
-from ppcnet.analysis.models.family import FEWEST_TRIALS
+from ppcnet.analysis.data.trials import FEWEST_TRIALS
 from ppcnet.errors import InputError
 
 RUN = 20

@@ -7,21 +7,21 @@ import pandas as pd
 from ppcnet.analysis.data.cells import Cells, column_name, label, stem_of
 from ppcnet.analysis.data.doubles import require_no_doubles
 from ppcnet.analysis.data.sources import Data, read_selected
-from ppcnet.analysis.models.family import FEWEST_TRIALS, Family, Subject
+from ppcnet.analysis.data.trials import FEWEST_TRIALS, Subject, TrialTable
 from ppcnet.errors import InputError
 
 COMBINED = "combined"
 
 
-def gather(family: Family, data: Iterable[Data]) -> list[Subject]:
+def gather(table: TrialTable, data: Iterable[Data]) -> list[Subject]:
     """Each subject in each group of experiments, and then the group's combined subject."""
-    read = read_selected(data, family.columns, ("subject", *family.optional), family.options)
-    tables = [family.complete(cells) for cells in read]
+    read = read_selected(data, table.columns, ("subject", *table.optional), table.options)
+    tables = [table.complete(cells) for cells in read]
     notes = tuple(dict.fromkeys(note for cells in tables for note in cells.notes))
-    parsed = [_parse(family, cells) for cells in tables]
+    parsed = [_parse(table, cells) for cells in tables]
     trials = pd.concat(parsed, ignore_index=True)
-    _require_distinct(list(trials["subject"].unique()), family.pools_subjects)
-    require_no_doubles(tables, parsed, family.answers)
+    _require_distinct(list(trials["subject"].unique()), table.pools_subjects)
+    require_no_doubles(tables, parsed, table.answers)
     subjects = []
     for group, rows in trials.groupby("group", sort=False):
         shown = str(group) if trials["group"].nunique() > 1 else ""
@@ -30,21 +30,21 @@ def gather(family: Family, data: Iterable[Data]) -> list[Subject]:
             for n, own in rows.groupby("subject", sort=False)
         ]
         for member in members:
-            _require_sense(family, member)
-        pooled = family.pools_subjects and len(members) > 1
+            _require_sense(table, member)
+        pooled = table.pools_subjects and len(members) > 1
         subjects += members + [Subject(COMBINED, shown, rows, True)] * pooled
     return subjects
 
 
-def _parse(family: Family, cells: Cells) -> pd.DataFrame:
-    options = family.options
+def _parse(table: TrialTable, cells: Cells) -> pd.DataFrame:
+    options = table.options
     cells.refuse("subject", cells["subject"] == "", "a name")
     parts = {
         f"by {column}": cells.levels(column_name(column)) for column in options.separate.values()
     }
     names = cells["subject"].str.normalize("NFC")  # macOS spells an accent as a letter of its own
     about = {"subject": names, "group": _groups(cells, options.groups), **parts}
-    return family.parse(cells).assign(**about)
+    return table.parse(cells).assign(**about)
 
 
 def _groups(cells: Cells, groups: tuple[str, ...] | None) -> pd.Series | str:
@@ -70,8 +70,8 @@ def _require_distinct(names: list[str], pooled: bool) -> None:
             )
 
 
-def _require_sense(family: Family, subject: Subject) -> None:
-    fault = _unlabelled_levels(subject.trials) or family.fault(subject.trials)
+def _require_sense(table: TrialTable, subject: Subject) -> None:
+    fault = _unlabelled_levels(subject.trials) or table.fault(subject.trials)
     if fault is None and len(subject.used) < FEWEST_TRIALS:
         fault = f"only {len(subject.used)} trials can be used, and a fit needs {FEWEST_TRIALS}"
     if fault is not None:

@@ -12,17 +12,15 @@ from ppcnet.analysis.figures.canvas import (
     points,
 )
 from ppcnet.analysis.scoring.comparison import PICTURED_TRIALS, Comparison
-from ppcnet.analysis.scoring.decisions import DecisionComparison
 from ppcnet.numerics import statistics
 
-SPLIT_NAMES = {"gain": "mean gain", "set_size": "set size", "sigma_sensory": "sensory noise (°)"}
 SCATTERED = 1500
 
 
 def posterior(comparison: Comparison) -> Figure:
     """The network's posterior against the optimal one, a dot for each trial (as in Ma et al.
     2015, Fig. 6B). An optimal network keeps to the diagonal at every gain."""
-    split = comparison.splits[0]
+    split, name = next(iter(comparison.task.scored_by.items()))
     levels = comparison.pictured(split)
     figure, axes = panels(len(levels), size=1.9)
     for ax, (level, rows) in zip(axes[0], levels, strict=True):
@@ -31,7 +29,7 @@ def posterior(comparison: Comparison) -> Figure:
         ax.plot(
             shown["optimal/posterior"], shown["network/posterior"], ".", alpha=0.4, rasterized=True
         )
-        ax.set(title=f"{SPLIT_NAMES[split]}: {level:.3g}", xlabel="optimal posterior")
+        ax.set(title=f"{name}: {level:.3g}", xlabel="optimal posterior")
     axes[0, 0].set_ylabel("network posterior")
     return figure
 
@@ -47,24 +45,24 @@ def roc_and_calibration(comparison: Comparison) -> Figure:
             trials[f"{name}/score"].to_numpy(), trials[f"{name}/truth"].to_numpy()
         )
         left.plot(*curve, label=name, **_line(name))
-    split = comparison.splits[0]
+    split, name = next(iter(comparison.task.scored_by.items()))
     for level, rows in comparison.pictured(split):
         stated = rows["network/confidence"].to_numpy()
         table = binned(stated, rows["network/truth"], statistics.probability_bin(stated), 50)
         points(right, table, label=f"{level:.3g}")
     left.set(xlabel="false-alarm rate", ylabel="hit rate")
     right.set(xlabel="network's probability", ylabel="observed frequency")
-    for ax, title in ((left, None), (right, SPLIT_NAMES[split])):
+    for ax, title in ((left, None), (right, name)):
         diagonal(ax)
         ax.legend(title=title, loc="lower right")
     return figure
 
 
-def by_gain_and_set_size(comparison: DecisionComparison) -> Figure:
+def by_gain_and_set_size(comparison: Comparison) -> Figure:
     """Accuracy and information loss, with standard errors. A rule's loss is the least that any
     rising function of its decision variable leaves."""
-    table = comparison.breakdown
-    splits = [s for s in comparison.splits if comparison.trials[s].nunique() > 1] or ["gain"]
+    table, titles = comparison.breakdown, comparison.task.scored_by
+    splits = [s for s in titles if comparison.trials[s].nunique() > 1] or ["gain"]
     figure, axes = panels(2, len(splits), size=2.9, sharex=False, sharey=False)
     for row, split in zip(axes, splits, strict=True):
         for ax, metric in zip(row, ("accuracy", "information_loss"), strict=True):
@@ -73,7 +71,7 @@ def by_gain_and_set_size(comparison: DecisionComparison) -> Figure:
                 if metric == "accuracy" or name != "optimal":
                     style = _line(name) | {"color": colour, "marker": "o", "label": name}
                     ax.errorbar(scores.index, scores[metric], scores[f"{metric}_se"], **style)
-            ax.set(xlabel=SPLIT_NAMES[split], ylabel=f"{metric.replace('_', ' ')} (%)")
+            ax.set(xlabel=titles[split], ylabel=f"{metric.replace('_', ' ')} (%)")
             if split == "set_size":
                 ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         if np.any(table.loc[split, "information_loss"].drop("optimal", level="observer") > 0):

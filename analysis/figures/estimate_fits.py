@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
+from ppcnet.analysis.bias import correct_trials
 from ppcnet.analysis.figures.canvas import (
     COLOURS,
     Figure,
@@ -16,14 +17,14 @@ from ppcnet.analysis.figures.canvas import (
     points,
     short,
 )
-from ppcnet.analysis.models.conditioned import BIN, Condition, reference_levels
-from ppcnet.analysis.models.family import Fit
+from ppcnet.analysis.inference.jobs import Fit
+from ppcnet.analysis.models.conditions import BIN, Condition, reference_levels
 
 DASHES = ["-", "--", ":", "-."]
 SUBJECTS_A_FIGURE = 6
 
 
-def figures(subjects: list[list[Fit]]) -> Iterator[tuple[str, Figure]]:
+def figures(_: object, subjects: list[list[Fit]]) -> Iterator[tuple[str, Figure]]:
     """The figures of a report, from the fits of each subject in one order of models."""
     yield "goodness_of_fit", draw(goodness_of_fit, subjects)
     groups = dict.fromkeys(fits[0].subject.group for fits in subjects)
@@ -75,9 +76,9 @@ def curves(subjects: list[list[Fit]]) -> Figure:
             for level in models[0].levels:
                 own = models[0].trials[models[0].trials["noise"] == level]
                 colour = colours.setdefault(level, COLOURS[len(colours) % len(COLOURS)])
-                right = own[~own["inconsistent"] & (own["choice"] * own["stimulus"] >= 0)]
-                away = right["choice"] * right["estimate"] - right["stimulus"].abs()
-                points(ax, binned(right["bin"].abs(), away, right["bin"].abs(), 3), color=colour)
+                right = correct_trials(own)
+                distance = right["bin"].abs()
+                points(ax, binned(distance, right["bias"], distance, 3), color=colour)
                 if models is chosen:
                     made = own.dropna(subset="choice")
                     points(

@@ -1,22 +1,26 @@
 """A network's choices and estimates, drawn as Luu & Stocker 2018 draw people's."""
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 
+from ppcnet.analysis.bias import away_from_boundary
 from ppcnet.analysis.figures.canvas import COLOURS, Figure, binned, panels, points
-from ppcnet.analysis.scoring.estimates import EstimateComparison
+from ppcnet.analysis.scoring.comparison import Comparison
+from ppcnet.tasks import SelfConsistent
 
 STEP = 3.0
 """Degrees in a bin of stimuli."""
 
 
-def psychometric(comparison: EstimateComparison) -> Figure:
+def psychometric(comparison: Comparison) -> Figure:
     """Clockwise choices of the network (dots) and of the observer (lines). Noise flattens both
     alike (Luu & Stocker 2018, Fig. 1c)."""
     figure, ((ax,),) = panels(1, size=3)
     for (sigma, rows), colour in zip(comparison.pictured("sigma_sensory"), COLOURS, strict=False):
         theta, bins = rows["stimulus"], (rows["stimulus"] / STEP).round()
-        observer = binned(theta, rows["optimal/clockwise"], bins)
+        observer = binned(theta, (1 + np.sign(rows["optimal/score"])) / 2, bins)
         ax.plot(observer["x"], observer["y"], color=colour)
         points(
             ax, binned(theta, rows["network/score"] > 0, bins), color=colour, label=f"{sigma:g}°"
@@ -26,7 +30,7 @@ def psychometric(comparison: EstimateComparison) -> Figure:
     return figure
 
 
-def bias(comparison: EstimateComparison) -> Figure:
+def bias(comparison: Comparison) -> Figure:
     """Bias away from the boundary on correct trials, both sides together. The network should be
     repelled as the self-consistent observer is (Figs. 1c and 3b)."""
     levels = comparison.pictured("sigma_sensory")
@@ -36,7 +40,9 @@ def bias(comparison: EstimateComparison) -> Figure:
         distance = correct["stimulus"].abs()
         ax.axhline(0, color="0.6", linewidth=0.6)
         for name in comparison.responders:
-            away = correct[f"{name}/estimate"] * correct["choice"] - distance
+            away = away_from_boundary(
+                correct["stimulus"], correct["choice"], correct[f"{name}/estimate"]
+            )
             table = binned(distance, away, distance // STEP)
             if name == "network":
                 points(ax, table, label=name, zorder=3)
@@ -48,7 +54,7 @@ def bias(comparison: EstimateComparison) -> Figure:
     return figure
 
 
-def distributions(comparison: EstimateComparison) -> Figure:
+def distributions(comparison: Comparison) -> Figure:
     """Estimates against the stimulus; darker is more frequent. Conditioning on the choice empties
     a band about the boundary, and the independent observer leaves none (Figs. 1d and 3c)."""
     levels = comparison.pictured("sigma_sensory")
@@ -68,7 +74,7 @@ def distributions(comparison: EstimateComparison) -> Figure:
     return figure
 
 
-def near_boundary(comparison: EstimateComparison) -> Figure:
+def near_boundary(comparison: Comparison) -> Figure:
     """Estimates of stimuli within 3° of the boundary. Self-consistency splits them into two
     modes, one for each choice."""
     levels = comparison.pictured("sigma_sensory")
@@ -87,6 +93,6 @@ def near_boundary(comparison: EstimateComparison) -> Figure:
     return figure
 
 
-def _edges(comparison: EstimateComparison) -> np.ndarray:
-    reach = comparison.task.prior.reach
+def _edges(comparison: Comparison) -> np.ndarray:
+    reach = cast(SelfConsistent, comparison.task).prior.reach
     return np.linspace(-reach, reach, 61)

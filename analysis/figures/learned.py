@@ -1,6 +1,7 @@
 """What a network has learned to compute."""
 
 import math
+from typing import cast
 
 import numpy as np
 import torch
@@ -17,10 +18,10 @@ from ppcnet.analysis.figures.canvas import (
 )
 from ppcnet.analysis.scoring.comparison import PICTURED_LEVELS
 from ppcnet.analysis.scoring.probe import Probe
-from ppcnet.layers import DivisiveNormalization
-from ppcnet.networks import ItemNetwork
+from ppcnet.layers import DivisiveNormalization, Linear
+from ppcnet.networks import PlainNetwork
 from ppcnet.spaces import CIRCLE, Circle
-from ppcnet.tasks import DecisionTask, SelfConsistent
+from ppcnet.tasks import SelfConsistent
 from ppcnet.tasks.targets import TargetTask
 
 UNITS = 4
@@ -30,27 +31,23 @@ DASHES = [":", "--", "-"]
 
 
 def figures(probe: Probe) -> dict[str, Figure]:
-    """The figures that apply to this task and network."""
-    task = probe.task
-    local = isinstance(task, TargetTask) and isinstance(probe.network, ItemNetwork)
-    applies = {
-        weights: True,
-        units: True,
-        local_evidence: local and getattr(task, "question", "") != "2afc",
-        choice_feedback: isinstance(task, SelfConsistent),
-    }
-    return {figure.__name__: draw(figure, probe) for figure, shown in applies.items() if shown}
+    """Those that apply to this task and network."""
+    own = [f for f in (local_evidence, choice_feedback) if f.__name__ in probe.task.own_figures]
+    if isinstance(probe.network, PlainNetwork):  # which has no layer for single items
+        own = []
+    return {figure.__name__: draw(figure, probe) for figure in (weights, units, *own)}
 
 
 def weights(probe: Probe) -> Figure:
     """The first layer. Weights that read a likelihood are sinusoids on the circle and ramps on the
     line, so the kernel WᵀW is smooth; a divisive pool that reads the total count has even rows."""
-    population, layer = probe.task.population, probe.first_layer
+    population, layer = probe.task.population, probe.network.first_stage[0]
+    drive = next(part for part in layer.modules() if isinstance(part, Linear))
     preferred = population.space.wrap(population.preferred)
     active = population.tuning(probe.task.span * torch.linspace(-0.8, 0.8, 25)).amax(0) > 0.1
     active |= isinstance(population.space, Circle)
     order = preferred.argsort()[active[preferred.argsort()]]  # the rest hardly ever fire
-    x, w = preferred[order].numpy(), probe.first_weights[:, order].numpy()
+    x, w = preferred[order].numpy(), drive.weight_and_bias()[0].detach()[:, order].numpy()
     rows = np.arange(1, len(w) + 1)
     name = f"preferred {'orientation' if population.space == CIRCLE else 'stimulus'} (°)"
     maps = [
@@ -72,12 +69,13 @@ def weights(probe: Probe) -> Figure:
 def units(probe: Probe) -> Figure:
     """The most strongly tuned item units, a colour for each. Look for responses that saturate with
     gain, and on the right for a last layer that grows sparser with certainty."""
-    decides = isinstance(probe.task, DecisionTask | SelfConsistent)
+    decides = "posterior" in probe.labels
     figure, ((tuning, contrast, *rest),) = panels(2 + decides, size=2.9, sharex=False, sharey=False)
     space = probe.task.population.space
     reach = space.period / 2 if isinstance(space, Circle) else min(probe.task.span, 90)
     s = reach * torch.linspace(-1, 1, 61, dtype=torch.float64)
-    shown = [probe.gains[i] for i in sorted({0, len(probe.gains) // 2, len(probe.gains) - 1})]
+    levels = probe.task.gain_levels
+    shown = [levels[i] for i in sorted({0, len(levels) // 2, len(levels) - 1})]
     curves = [probe.respond(s, torch.full_like(s, gain)) for gain in shown]
     gains = torch.logspace(np.log10(shown[0] / 4), np.log10(shown[-1] * 4), 30)
     for unit, colour in zip(
@@ -104,19 +102,18 @@ def local_evidence(probe: Probe) -> Figure:
     """Left: an item's log likelihood ratio, read linearly from the item layer on held-out items
     above −6, should lie on the diagonal at each gain. Right: two items should pool as log-sum-exp,
     which peaks where they are equal, and not as the flat line of the max rule."""
-    task, trials = probe.task, probe.trials
-    assert isinstance(task, TargetTask)
+    task, trials = cast(TargetTask, probe.task), probe.trials
     pools = task.question == "detect" and task.mean_is_enough and max(task.set_sizes) > 1
     figure, ((left, *rest),) = panels(1 + pools, size=3, sharex=False, sharey=False)
     mask, side = trials.evidence.mask, int(task.question == "categorize")
-    top = [rates for name, rates in probe.rates.items() if not name.startswith("pooled")][-1]
+    top = [rates for rates in probe.rates.values() if rates.ndim == 3][-1]
     d = task.local_llr(trials.evidence, side)
     live = mask & (d > RULED_OUT)
     gain, llr = trials.reliability[live].numpy(), d[live].numpy()
     rates = np.c_[top[live].double().numpy(), np.ones(len(gain))]
     held_out = np.arange(len(llr)) % 2 == 0
     read = rates @ np.linalg.lstsq(rates[~held_out], llr[~held_out])[0]
-    for level in probe.gains[:: -math.ceil(len(probe.gains) / PICTURED_LEVELS)]:
+    for level in task.gain_levels[:: -math.ceil(len(task.gain_levels) / PICTURED_LEVELS)]:
         rows = np.flatnonzero(held_out & (gain == level))[:400]
         left.plot(llr[rows], read[rows], ".", alpha=0.5, label=f"{level:.3g}", rasterized=True)
     diagonal(left, *np.quantile(llr, [0.002, 0.998]))
@@ -124,7 +121,7 @@ def local_evidence(probe: Probe) -> Figure:
     left.legend(title="gain")
     for ax in rest:
         both = mask[:, 1] & live[:, :2].any(1)
-        pair, output = d[both, :2], probe.record(trials.counts[both, :2])[0]
+        pair, output = d[both, :2], probe.network.respond(trials.counts[both, :2])
         excess = output - task.log_prior(mask[both]) - pair.amax(1) + np.log(2)
         gap = np.linspace(-8, 8, 101)
         ax.plot(
@@ -150,8 +147,7 @@ def local_evidence(probe: Probe) -> Figure:
 def choice_feedback(probe: Probe) -> Figure:
     """The posterior for one remembered population near the boundary. Before the choice is fed back
     it covers both sides; after it, the network (dots) should keep only the chosen one."""
-    task, trials = probe.task, probe.trials
-    assert isinstance(task, SelfConsistent)
+    task, trials = cast(SelfConsistent, probe.task), probe.trials
     t = (task.population.space.measurement(trials.remembered) - 3).abs().argmin()[None]
     figure, ((ax,),) = panels(1, size=3.2)
     grid, remembered = task.grid.numpy(), trials.remembered[:, t]
@@ -160,7 +156,7 @@ def choice_feedback(probe: Probe) -> Figure:
         grid, task.log_posterior(remembered, 0)[0].exp().numpy() / step, color="0.5", label="before"
     )
     for choice, name, colour in ((1, "cw", COLOURS[0]), (-1, "ccw", COLOURS[1])):
-        output = probe.record(trials.counts[0][t], trials.counts[1][t], torch.tensor([choice]))[0]
+        output = probe.network.respond(*(held[t] for held in trials.counts), torch.tensor([choice]))
         ax.plot(grid, task.log_posterior(remembered, choice)[0].exp().numpy() / step, color=colour)
         ax.plot(
             grid,

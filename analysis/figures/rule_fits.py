@@ -18,7 +18,7 @@ from ppcnet.analysis.figures.canvas import (
     points,
 )
 from ppcnet.analysis.inference.fixing import rule_of
-from ppcnet.analysis.models.family import Fit
+from ppcnet.analysis.inference.jobs import Fit
 from ppcnet.distributions import Gaussian
 from ppcnet.noise import MeasurementNoise
 from ppcnet.tasks import DecisionTask, Search
@@ -40,11 +40,7 @@ def figures(task: DecisionTask, subjects: list[list[Fit]]) -> Iterator[tuple[str
     yield "curves", draw(curves, task, tables)
     if "distractor (°)" in next(iter(tables.values())):
         yield "surface", draw(surface, tables)
-    if (
-        isinstance(task, Search)
-        and task.question == "detect"
-        and isinstance(task.distractor, Gaussian)
-    ):
+    if "auc" in task.own_figures:
         yield "auc", draw(auc, task, subjects)
 
 
@@ -138,10 +134,12 @@ def auc(task: Search, subjects: list[list[Fit]]) -> Figure:
     assert isinstance(task.distractor, Gaussian)
     figure, ((ax,),) = panels(1, size=3.2)
     for fits in zip(*subjects, strict=True):
-        typical = pd.DataFrame([fit.values for fit in fits]).median()
-        sigmas = tuple(typical.filter(regex="^sigma"))
-        alpha, tau = (np.nan_to_num(typical.filter(regex=f"^{k}").mean()) for k in ("alpha", "tau"))
-        noise = MeasurementNoise(sigmas=sigmas, alpha=alpha, tau=tau)
+        sigmas, alphas, taus = (
+            pd.DataFrame([fit.of_kind(kind) for fit in fits]).median()
+            for kind in ("sigma", "alpha", "tau")
+        )
+        alpha, tau = (own.mean() if len(own) else 0.0 for own in (alphas, taus))
+        noise = MeasurementNoise(sigmas=tuple(sigmas), alpha=alpha, tau=tau)
         shown, rule = as_shown(task, fits[0].subject.used), rule_of(fits[0].model)
         spreads = task.distractor.sd * np.geomspace(1 / 16, 4, 9)
         table = auc_by_external_noise(shown, rule, noise, spreads)

@@ -3,15 +3,15 @@
 import torch
 
 from ppcnet.analysis.figures.canvas import Figure, panels
-from ppcnet.analysis.scoring.values import ValueComparison
+from ppcnet.analysis.scoring.comparison import Comparison
 
 
-def estimates(comparison: ValueComparison) -> Figure:
+def estimates(comparison: Comparison) -> Figure:
     """How far the network's estimate lies from the posterior mean: an optimal one stays at 0."""
     figure, ((ax,),) = panels(1, size=3.2)
     for gain, rows in comparison.pictured("gain"):
         optimal, network = rows[["optimal/estimate", "network/estimate"]].head(400).to_numpy().T
-        apart = comparison.task.space.wrap(torch.from_numpy(network - optimal)).numpy()
+        apart = comparison.task.population.space.wrap(torch.from_numpy(network - optimal)).numpy()
         ax.plot(optimal, apart, ".", alpha=0.5, label=f"{gain:.3g}", rasterized=True)
     ax.set(xlabel="optimal estimate (°)", ylabel="network − optimal estimate (°)")
     figure.legend(title="mean gain", loc="outside right upper")

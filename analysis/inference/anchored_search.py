@@ -3,14 +3,19 @@
 import math
 from collections import Counter
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from ppcnet.analysis.inference.optimize import Peak, Surface
-from ppcnet.analysis.inference.surrogate import RuleLikelihood
-from ppcnet.analysis.models.base import Values, local
+from ppcnet.analysis.inference.criterion_prior import criterion_factors
+from ppcnet.analysis.inference.joined import Joined, local
+from ppcnet.analysis.inference.optimize import Peak, Search
+from ppcnet.analysis.inference.surrogate import Surrogate
+from ppcnet.experiment.schema import Fitting
 from ppcnet.numerics.statistics import Array
+from ppcnet.parameters import Values
 
 FIRST_SIGMAS = (1.5, 48.0, 6)
 """The least, the most, and the fewest to try."""
@@ -33,17 +38,17 @@ CONTENDS = 3.0
 """Log units within which two rough climbs are too close to call."""
 
 
-class AnchoredSearch:
-    def __init__(self, surface: Surface, starts: int) -> None:
-        self.surface, self.starts = surface, starts
-        self.parts = [
-            (p, names) for p, names in surface.likelihood.parts if isinstance(p, RuleLikelihood)
-        ]
+class AnchoredSearch(Search):
+    def __init__(self, model: Joined, fixed: Values, options: Fitting) -> None:
+        self.parts = [(Surrogate(part), joint) for part, joint in model.parts]
+        self.model = Joined(self.parts)
+        super().__init__(self.model, fixed, options)
+        surface = self.surface
         self.reach = np.array([REACH.get(p.kind, 0.6) for p in surface.free])
         self.only_lapse = np.where(np.isinf(self.reach), np.inf, 0)  # it needs no simulation
         self.criteria = self._among_free({"criterion": 0.0})
 
-    def run(self, error: float) -> tuple[Peak, float]:
+    def run(self, rng: Generator) -> tuple[Peak, dict[str, Any]]:
         """The peak, with its height simulated afresh, and the standard error of that."""
         ends: list[Peak] = []
         # A fit must not end below a model nested in it, so those are climbed first.
@@ -52,14 +57,24 @@ class AnchoredSearch:
             ends.append(self._stage(start, *ROUGH, held=self._among_free(held)))
         varies = self._among_free({"tau": 0.0}).any()
         for shape in FIRST_SHAPES[: 1 + varies]:
-            for start in self._scan(shape, {}, math.ceil(self.starts / 2 / (1 + varies))):
+            for start in self._scan(shape, {}, math.ceil(self.options.starts / 2 / (1 + varies))):
                 ends.append(self._stage(start, *ROUGH, known=ends))
         draws = FINE[0] if varies else FINE[0] // 2  # equal precision has no long ridge to follow
         position, _, converged = self._stage(self._best(ends, draws // 2), draws, *FINE[1:])
         self._anchor(position, draws)  # a step that failed may have moved it
-        values, share = self.surface.values(position), error / math.sqrt(len(self.parts))
-        se = math.hypot(*(part.settle(local(values, names), share) for part, names in self.parts))
-        return self._climb(position, self.only_lapse)._replace(converged=converged), se
+        values, share = (
+            self.surface.values(position),
+            self.options.error / math.sqrt(len(self.parts)),
+        )
+        se = math.hypot(*(part.refine(own, share) for part, own in self.model.at(values)))
+        peak = self._climb(position, self.only_lapse)._replace(converged=converged)
+        return peak, {"log_likelihood_se": se}
+
+    def rivals(self, values: Values) -> list[Values]:
+        return []
+
+    def occam_factors(self, values: Values) -> Values:
+        return criterion_factors(self.surface, values)
 
     def _best(self, ends: list[Peak], draws: int) -> Array:
         """The highest of the rough climbs. Close ones are judged again with more draws."""
@@ -72,7 +87,7 @@ class AnchoredSearch:
         """Simpler models, each as the values at which it holds some kinds of parameter."""
         plain = {p.kind: p.low for p in self.surface.free if p.kind in ("tau", "decision_noise")}
         unbiased = plain | {"criterion": 0.0}
-        can_be_unbiased = self.criteria.any() and self.parts[0][0].neutral
+        can_be_unbiased = self.criteria.any() and not self.parts[0][0].model.rule.free_criterion
         return ([unbiased] if can_be_unbiased else []) + ([plain] if plain else [])
 
     def _among_free(self, kinds: Values) -> NDArray[np.bool_]:
@@ -85,9 +100,9 @@ class AnchoredSearch:
         guesses = []
         for sigma in np.geomspace(least, most, max(fewest, n)).tolist():
             values = given | self.surface.fixed
-            for part, names in self.parts:
-                own = part.guess_at(sigma, shape, local(values, names), SCAN_DRAWS)
-                values |= {names[name]: value for name, value in own.items()}
+            for part, joint in self.parts:  # a later part keeps what it shares with an earlier
+                own = part.guess_at(sigma, shape, local(values, joint), SCAN_DRAWS)
+                values |= {joint[name].name: value for name, value in own.items()}
             guesses.append(self._climb(self.surface.position(values), self.only_lapse))
         return [guess.position for guess in sorted(guesses, key=itemgetter(1), reverse=True)[:n]]
 
@@ -140,21 +155,18 @@ class AnchoredSearch:
             p.name: r for p, r, m in zip(self.surface.free, self.reach, moving, strict=True) if m
         }
         # A criterion that parts of different noise share cannot follow them all.
-        uses = Counter(joint for _, names in self.parts for joint in names.values())
-        for part, names in self.parts:
-            own = local(reach, names)
-            carried = [name for name in part.criteria if name in own and uses[names[name]] == 1]
-            reach |= {
-                names[name]: step for name, step in part.linearize(own, carried, blurred).items()
-            }
+        uses = Counter(p.name for _, joint in self.parts for p in joint.values())
+        for part, joint in self.parts:
+            own = local(reach, joint)
+            carried = [c for c in part.criteria if c in own and uses[joint[c].name] == 1]
+            steps = part.linearize(own, carried, blurred)
+            reach |= {joint[name].name: step for name, step in steps.items()}
         return np.array([reach.get(p.name, 0.0) for p in self.surface.free])
 
     def _move(self, proposal: Array, draws: int) -> tuple[Array, float]:
         values = self.surface.values(proposal)
-        for part, names in self.parts:
-            moved = part.move(local(values, names), draws)
-            values |= {names[name]: value for name, value in moved.items()}
-        return self.surface.position(values), self.surface.likelihood.total(values)
+        values |= self.model.joint([part.move(own, draws) for part, own in self.model.at(values)])
+        return self.surface.position(values), self.surface.total(values)
 
     def _corrected(
         self, position: Array, height: float, reach: Array, draws: int
@@ -167,9 +179,9 @@ class AnchoredSearch:
 
     def _anchor(self, position: Array, draws: int) -> float:
         values = self.surface.values(position)
-        for part, names in self.parts:
-            part.anchor(local(values, names), draws)
-        return self.surface.likelihood.total(values)
+        for part, own in self.model.at(values):
+            part.anchor(own, draws)
+        return self.surface.total(values)
 
     def _climb(self, position: Array, reach: Array) -> Peak:
         low, high = self.surface.bounds.T

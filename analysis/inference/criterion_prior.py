@@ -6,14 +6,18 @@ as any other. That spans the variable's range, and favours no rule for the scale
 
 import numpy as np
 
+from ppcnet.analysis.inference.joined import local
 from ppcnet.analysis.inference.optimize import Surface
-from ppcnet.analysis.inference.surrogate import RuleLikelihood
-from ppcnet.analysis.models.base import Values, local
 from ppcnet.analysis.models.criteria import Spread
+from ppcnet.analysis.models.rules import RuleModel
+from ppcnet.analysis.models.simulation import Simulation
+from ppcnet.parameters import Values
 
 DRAWS = 128
 NODES = 10
 """On each side of the fitted criterion."""
+RAREST = 0.003
+"""A brief simulation cannot tell a smaller share of guesses from none."""
 
 
 def criterion_factors(surface: Surface, values: Values) -> Values:
@@ -22,7 +26,7 @@ def criterion_factors(surface: Surface, values: Values) -> Values:
     parts = [
         (part, joint, part.simulation(local(values, joint), DRAWS))
         for part, joint in surface.likelihood.parts
-        if isinstance(part, RuleLikelihood) and names
+        if names
     ]
     factors = {}
     for name in names:
@@ -30,13 +34,13 @@ def criterion_factors(surface: Surface, values: Values) -> Values:
             simulation.sample(part.criteria[own])
             for part, joint, simulation in parts
             for own in part.criteria
-            if joint[own] == name
+            if joint[own].name == name
         ]
         spread = Spread(*map(np.concatenate, zip(*samples, strict=True)))
         rates = _rates(spread.share_below(values[name]), spread.trials)
         log_likelihoods = [
             sum(
-                part.simulated_total(simulation, local(values | {name: criterion}, joint))
+                _log_likelihood(part.model, simulation, local(values | {name: criterion}, joint))
                 for part, joint, simulation in parts
             )
             for criterion in map(spread.quantile, rates)
@@ -44,6 +48,11 @@ def criterion_factors(surface: Surface, values: Values) -> Values:
         heights = np.exp(np.subtract(log_likelihoods, max(log_likelihoods)))
         factors[name] = float(np.log(np.trapezoid(heights, rates)))
     return factors
+
+
+def _log_likelihood(model: RuleModel, simulation: Simulation, values: Values) -> float:
+    p = model.probability(simulation, values)
+    return float(p.lerp(model.guess, max(values["lapse"], RAREST)).log().sum())
 
 
 def _rates(fitted: float, trials: float) -> np.ndarray:

@@ -1,11 +1,10 @@
-"""Which keys of ``fixed`` apply to which fit."""
+"""Which keys of ``fixed`` apply to which fit, and of ``subject`` to which simulated subject."""
 
 from collections.abc import Collection, Iterator
 
-from ppcnet.analysis.models.base import Parameter, Values
-from ppcnet.analysis.models.family import Subject
+from ppcnet.analysis.data.trials import Subject
 from ppcnet.errors import InputError
-from ppcnet.experiment.schema import Experiment
+from ppcnet.parameters import Parameter, Values
 from ppcnet.spec import unknown
 
 
@@ -16,6 +15,7 @@ class Fixing:
     each rule. Among several rules, a key that names no model holds it for the optimal rule alone.
 
     Args:
+        subject: Who is fitted; None for a simulated subject.
         measured: What the experiment measured. A key that is null frees it.
         among_rivals: Other rules are fitted beside this one.
 
@@ -29,12 +29,13 @@ class Fixing:
         self,
         fixed: dict[str, float | None],
         parameters: list[Parameter],
-        subject: Subject,
         model: str,
-        measured: Values,
-        among_rivals: bool,
+        among_rivals: bool = False,
+        subject: Subject | None = None,
+        measured: Values | None = None,
     ) -> None:
         self.parameters, self.subject, self.model = parameters, subject, model
+        self.section = section = "fixed" if subject else "subject"
         self.values: Values = {}
         self.keys: set[str] = set()
         self.notes: list[str] = []
@@ -51,19 +52,21 @@ class Fixing:
                 ]
             self.keys.update(keys)
             key = next((key for key in keys if key in fixed), None)
-            if key is None and p.kind in measured:
+            if key is None and measured and p.kind in measured:
                 self.values[p.name] = measured[p.kind]
                 self.notes.append(
                     f"{p.kind} is as the authors measured it; fixed.{p.kind}=null fits it."
                 )
             elif key is not None and (value := fixed[key]) is not None:
                 if not (p.low <= value <= p.high or (value == 0 and 0 < p.low <= 0.01)):
-                    raise InputError(f"fixed.{key} is {value:g}; expected {p.low:g} to {p.high:g}")
+                    raise InputError(
+                        f"{section}.{key} is {value:g}; expected {p.low:g} to {p.high:g}"
+                    )
                 self.values[p.name] = max(value, p.low)
 
     def _keys(self, parameter: Parameter, models: list[str]) -> Iterator[str]:
         subject = self.subject
-        for whose in (f"{subject.name}/{subject.group}", subject.name, ""):
+        for whose in (f"{subject.name}/{subject.group}", subject.name, "") if subject else ("",):
             for model in models:
                 for name in parameter.names:
                     yield ".".join(filter(None, [model, name, whose]))
@@ -73,17 +76,20 @@ def rule_of(model: str) -> str:
     return model.partition(":")[0]
 
 
-def require_known_names(experiment: Experiment, fits: Collection[Fixing]) -> None:
+def require_known_names(
+    given: Collection[str], fits: Collection[Fixing], separate: Collection[str] = ()
+) -> None:
     """A misspelt parameter or subject would otherwise be left free without a word."""
     names = sorted({name for fit in fits for p in fit.parameters for name in p.names})
-    for key in experiment.fit.separate:
+    for key in separate:
         if key not in names:
             raise InputError(f"fit.separate: {unknown('parameter', key, names)}")
-    for key in experiment.fixed.keys() - {key for fit in fits for key in fit.keys}:
-        raise InputError(f"fixed: {_fault(key, fits)}")
+    for key in set(given) - {key for fit in fits for key in fit.keys}:
+        section = next(iter(fits)).section
+        raise InputError(f"{section}: {_fault(section, key, fits)}")
 
 
-def _fault(key: str, fits: Collection[Fixing]) -> str:
+def _fault(section: str, key: str, fits: Collection[Fixing]) -> str:
     model, _, rest = key.partition(".")
     if own := [fit for fit in fits if model in (fit.model, rule_of(fit.model))]:
         key, fits = rest, own
@@ -93,8 +99,11 @@ def _fault(key: str, fits: Collection[Fixing]) -> str:
         return unknown("model", model, dict.fromkeys(fit.model for fit in fits))
     if name is None:
         return unknown("parameter", key, sorted(parameters))
-    subjects, whose = dict.fromkeys(fit.subject.name for fit in fits), key[len(name) + 1 :]
+    subjects = dict.fromkeys(fit.subject.name for fit in fits if fit.subject)
+    whose = key[len(name) + 1 :]
     if parameters[name].of_rule and (not whose or whose in subjects):
         example = next(rule_of(f.model) for f in fits if any(name in p.names for p in f.parameters))
-        return f"{name} means something else to each rule; name one, as in fixed.{example}.{key}"
+        return (
+            f"{name} means something else to each rule; name one, as in {section}.{example}.{key}"
+        )
     return unknown("subject", whose, subjects)

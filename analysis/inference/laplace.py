@@ -1,16 +1,13 @@
-"""How far to trust a peak: its bounds, its curvature, its volume and its bootstrap."""
-
-from collections.abc import Iterator
+"""Laplace's approximation about a peak: what the data constrain, and the marginal likelihood."""
 
 import numpy as np
-import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from ppcnet.analysis.inference.optimize import Peak, Surface, highest
-from ppcnet.analysis.models.base import Values
+from ppcnet.analysis.inference.optimize import Surface
 from ppcnet.numerics.statistics import Array
+from ppcnet.parameters import Values
 
 AT_BOUND = 1e-3
 FLAT = 0.04
@@ -19,7 +16,7 @@ VAGUE = 1.0
 """A standard error past this, on the scale of the search, leaves a parameter unidentified."""
 
 
-class Curvature:
+class Laplace:
     """The log likelihood near a peak, to second order."""
 
     def __init__(self, surface: Surface, position: Array) -> None:
@@ -27,7 +24,9 @@ class Curvature:
         low, high = surface.bounds.T
         self.bounded = (position < low + AT_BOUND) | (position > high - AT_BOUND)
         self.gradient = surface(position)[1]
-        steps = np.where(position > high - AT_BOUND, -1, 1) * surface.likelihood.fine_step
+        # Over a part's fine step the gradient is linear, yet far above its own rounding.
+        fine = min(part.fine_step for part, _ in surface.likelihood.parts)
+        steps = np.where(position > high - AT_BOUND, -fine, fine)
         rows = [
             (self.gradient - surface(position + step)[1]) / step.sum() for step in np.diag(steps)
         ]
@@ -84,15 +83,3 @@ class Curvature:
 def _never_flat(hessian: Array) -> Array:
     scales, axes = np.linalg.eigh(hessian)
     return np.asarray((axes * scales.clip(FLAT)) @ axes.T)
-
-
-def bootstrap(
-    surface: Surface, starts: list[Array], trials: int, samples: int, rng: Generator
-) -> Iterator[Values]:
-    """Refits to trials drawn with replacement. Each takes the highest peak above the starts."""
-    for _ in range(samples):
-        counts = torch.from_numpy(rng.multinomial(trials, np.full(trials, 1 / trials))).double()
-        peaks: list[Peak] = []
-        for start in starts:
-            peaks.append(surface.climb(start, weights=counts, known=peaks))
-        yield surface.values(highest(peaks).position)

@@ -1,8 +1,8 @@
 """Maximizing a likelihood within bounds, from several starts."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,8 +10,10 @@ from numpy.random import Generator
 from scipy.optimize import minimize
 from torch import Tensor
 
-from ppcnet.analysis.models.base import Joined, Values
+from ppcnet.analysis.inference.joined import Joined
+from ppcnet.experiment.schema import Fitting
 from ppcnet.numerics.statistics import Array
+from ppcnet.parameters import Values
 
 AGREEMENT = 0.5
 """Starts agree if their log likelihoods end this close."""
@@ -32,18 +34,22 @@ class _Arrived(Exception):
 
 
 class Surface:
-    """The log likelihood over the positions of the parameters that are not fixed."""
+    """The log likelihood over the positions of the parameters that are not fixed.
+
+    Each part of the likelihood has ``chunks(values)``: the log likelihood of each of its trials, in
+    any fixed order. A chunk is differentiated before the next is made, so they share no steps.
+    """
 
     def __init__(self, likelihood: Joined, fixed: Values) -> None:
         self.likelihood, self.fixed = likelihood, fixed
-        self.free = [p for p in likelihood.parameters if p.name not in fixed]
+        self.free = [p for p in likelihood.parameters.values() if p.name not in fixed]
         self.bounds = np.stack(
             [self.position({p.name: (p.low, p.high)[end] for p in self.free}) for end in (0, 1)], -1
         )
 
     def values(self, position: Array) -> Values:
         free = {p.name: p.value(u) for p, u in zip(self.free, position.tolist(), strict=True)}
-        return {p.name: (self.fixed | free)[p.name] for p in self.likelihood.parameters}
+        return {name: (self.fixed | free)[name] for name in self.likelihood.parameters}
 
     def position(self, values: Values) -> Array:
         return np.array(
@@ -56,13 +62,20 @@ class Surface:
         leaves = {name: torch.tensor(v, dtype=torch.float64) for name, v in values.items()}
         free = [leaves[p.name].requires_grad_() for p in self.free]
         with torch.enable_grad():
-            for each in self.likelihood.per_trial(leaves):
+            for each in self._chunks(leaves):
                 part = each.sum() if weights is None else each @ weights[done : done + len(each)]
                 total, done = total + part.item(), done + len(each)
                 if part.requires_grad:
                     part.backward()
         gradient = [0.0 if leaf.grad is None else leaf.grad.item() for leaf in free]
         return total, np.multiply(gradient, [p.slope(values[p.name]) for p in self.free])
+
+    def total(self, values: Values) -> float:
+        tensors = {name: torch.tensor(v, dtype=torch.float64) for name, v in values.items()}
+        return sum(float(chunk.sum()) for chunk in self._chunks(tensors))
+
+    def _chunks(self, values: dict[str, Tensor]) -> Iterator[Tensor]:
+        return (chunk for part, own in self.likelihood.at(values) for chunk in part.chunks(own))
 
     def climb(
         self,
@@ -116,45 +129,61 @@ def highest(peaks: Sequence[Peak]) -> Peak:
     return max(peaks, key=lambda peak: np.nan_to_num(peak.log_likelihood, nan=-np.inf))
 
 
-def best_of(
-    surface: Surface,
-    starts: int,
-    rng: Generator,
-    rivals: Callable[[Values], list[Values]],
-    nested: Sequence[Values] = (),
-) -> tuple[Peak, int, int]:
-    """The highest peak, how many starts reached it, and how many were made.
+class Search:
+    """For a likelihood that has a gradient.
 
-    If only one start finds it, the likelihood has several peaks, and as many again are tried.
-
-    Args:
-        rivals: Given the best values so far, other places where a peak is known to hide.
-        nested: The values that simpler models hold fixed. The peak must not lie below theirs.
+    Attributes:
+        surface: What is climbed.
     """
-    peaks: list[Peak] = []
-    for _ in range(2):
-        for start in surface.starts(starts, rng):
-            peaks.append(surface.climb(start, known=peaks))
-        for values in rivals(surface.values(highest(peaks).position)):
+
+    def __init__(self, model: Joined, fixed: Values, options: Fitting) -> None:
+        self.surface, self.options = Surface(model, fixed), options
+
+    def run(self, rng: Generator) -> tuple[Peak, dict[str, Any]]:
+        """The highest peak, and columns that say how it was found.
+
+        If only one start finds it, the likelihood has several peaks, and as many again are tried.
+        """
+        exact = self.surface.likelihood.parts
+        rough = Surface(
+            Joined([(part.rough(), joint) for part, joint in exact]), self.surface.fixed
+        )
+        peaks: list[Peak] = []
+        for _ in range(2):
+            for start in rough.starts(self.options.starts, rng):
+                peaks.append(rough.climb(start, known=peaks))
+            self._climb_rivals(rough, peaks)
+            for kinds in exact[0][0].nested:  # the peak must not lie below a simpler model's
+                if held := {p.name: max(p.low, 0) for p in rough.free if p.kind in kinds}:
+                    peaks += self._from_within(rough, held, highest(peaks))
+            best = highest(peaks)
+            agreeing = sum(peak.log_likelihood > best.log_likelihood - AGREEMENT for peak in peaks)
+            if agreeing > 1:
+                break
+        if rough.likelihood.parts != exact:
+            best = self.surface.climb(best.position)
+        return best, {"starts": len(peaks), "starts_agreeing": agreeing}
+
+    def rivals(self, values: Values) -> list[Values]:
+        """Given one peak, other places where a higher one is known to hide."""
+        model = self.surface.likelihood
+        by_part = [part.rivals(own) for part, own in model.at(values)]
+        return [values | model.joint(list(own)) for own in zip(*by_part, strict=True)]
+
+    def occam_factors(self, values: Values) -> Values:
+        """Of parameters whose prior is not uniform: the log mean likelihood less the maximum."""
+        return {}
+
+    def _climb_rivals(self, surface: Surface, peaks: list[Peak]) -> None:
+        for values in self.rivals(surface.values(highest(peaks).position)):
             peaks.append(surface.climb(surface.position(values), known=peaks))
-        for held in nested:
-            peaks += _from_within(surface, held, peaks, rivals)
-        best = highest(peaks)
-        agreeing = sum(peak.log_likelihood > best.log_likelihood - AGREEMENT for peak in peaks)
-        if agreeing > 1:
-            break
-    return best, agreeing, len(peaks)
 
-
-def _from_within(
-    surface: Surface, held: Values, peaks: list[Peak], rivals: Callable[[Values], list[Values]]
-) -> list[Peak]:
-    """The climb from a nested model's peak, if that is higher than any so far."""
-    best, simpler = highest(peaks), Surface(surface.likelihood, surface.fixed | held)
-    found = [simpler.climb(simpler.position(surface.values(best.position)))]
-    if found[0].log_likelihood > best.log_likelihood - HOPELESS:
-        for values in rivals(simpler.values(found[0].position)):
-            found.append(simpler.climb(simpler.position(values), known=found))
-    if highest(found).log_likelihood <= best.log_likelihood + 0.01:
-        return []
-    return [surface.climb(surface.position(simpler.values(highest(found).position)))]
+    def _from_within(self, surface: Surface, held: Values, best: Peak) -> list[Peak]:
+        """The climb from a nested model's peak, if that is higher than any so far."""
+        simpler = Surface(surface.likelihood, surface.fixed | held)
+        found = [simpler.climb(simpler.position(surface.values(best.position)))]
+        if found[0].log_likelihood > best.log_likelihood - HOPELESS:
+            self._climb_rivals(simpler, found)
+        if highest(found).log_likelihood <= best.log_likelihood + 0.01:
+            return []
+        return [surface.climb(surface.position(simpler.values(highest(found).position)))]

@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import compress, groupby
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from ppcnet.analysis.data.writing import write_table
+from ppcnet.analysis.figures import estimate_fits, rule_fits
 from ppcnet.analysis.figures.canvas import Figure
 from ppcnet.analysis.formatting import cell, with_error
+from ppcnet.analysis.inference.jobs import Fit
 from ppcnet.analysis.inference.table import Record, fits_table
-from ppcnet.analysis.models.family import Fit
 from ppcnet.analysis.report import Section, write_report
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import config
@@ -24,7 +26,11 @@ CRITERIA = {
     "bic": "BIC",
     "log_marginal_likelihood": "log marginal likelihood",
 }
-Drawing = Callable[[list[list[Fit]]], Iterator[tuple[str, Figure]]]
+FIGURES: dict[str, Callable[[Any, list[list[Fit]]], Iterator[tuple[str, Figure]]]] = {
+    "rules": rule_fits.figures,
+    "conditioned": estimate_fits.figures,
+}
+"""By the family of models."""
 
 
 class Fits:
@@ -34,8 +40,8 @@ class Fits:
         folder: Where the report was written, if it was.
     """
 
-    def __init__(self, experiment: Experiment, fits: list[Fit], figures: Drawing) -> None:
-        self.config, self.fits, self._draw = experiment, fits, figures
+    def __init__(self, experiment: Experiment, fits: list[Fit]) -> None:
+        self.config, self.fits = experiment, fits
         self.folder: Path | None = None
         self._subjects = [list(own) for _, own in groupby(fits, lambda fit: fit.subject.title)]
 
@@ -144,4 +150,5 @@ class Fits:
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
-        return dict(self._draw(self._subjects))
+        task = self.config.task
+        return dict(FIGURES[task.subject_models](task, self._subjects))

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ppcnet.analysis.data.writing import FORMULA_MARKS
-from ppcnet.analysis.models.base import Values
 from ppcnet.errors import InputError
+from ppcnet.parameters import Values
 from ppcnet.runtime import formats
 
 TEXT = ("subject", "model", "experiments", "at_bound", "not_identified", "simulated")

@@ -1,223 +1,214 @@
-"""Fitting the observers of Luu & Stocker 2018: their tables, checks and predictions."""
+"""A subject who chooses a side and then estimates, as in Luu & Stocker 2018."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.random import Generator
-from scipy.optimize import minimize_scalar
-from scipy.special import ndtr
+from scipy.special import log_ndtr
+from torch import Tensor
 
-from ppcnet.analysis.data import completion, luu2018
-from ppcnet.analysis.data.cells import Cells
-from ppcnet.analysis.data.estimate_checks import estimate_fault
-from ppcnet.analysis.inference.optimize import Peak, Surface, best_of
-from ppcnet.analysis.models.base import Likelihood, Values
-from ppcnet.analysis.models.conditioned_likelihood import EstimateLikelihood, sensory_name
-from ppcnet.analysis.models.family import FEWEST_TRIALS, Family, Subject, level_fault
+from ppcnet.analysis.data.cells import ordered
+from ppcnet.analysis.data.reports import ReportTable
+from ppcnet.analysis.models.base import SubjectModel, level_names
+from ppcnet.analysis.models.conditioned_likelihood import ReportLikelihood, on_a_grid
+from ppcnet.analysis.models.conditions import Condition, conditions
 from ppcnet.analysis.models.predictions import Predictions
 from ppcnet.errors import InputError
-from ppcnet.observers.conditioned import OBSERVERS, TaperedPrior
-from ppcnet.observers.reports import BLIND, GUESS_REACH, Design, Habits
+from ppcnet.experiment.schema import Fitting
+from ppcnet.observers.conditioned import OBSERVERS, TaperedPrior, has_memory, rule_of
+from ppcnet.observers.reports import (
+    BLIND,
+    GUESS_REACH,
+    LEAST_MEMORY_NOISE,
+    LEAST_MOTOR_NOISE,
+    Design,
+    Habits,
+    Observer,
+)
+from ppcnet.parameters import Parameter, Values
+from ppcnet.responses.base import Columns
 from ppcnet.spec import unknown
 from ppcnet.tasks import SelfConsistent
+from ppcnet.tasks.self_consistent import Displays, side_of
 
-SIDES = {"cw": 1, "ccw": -1, "1": 1, "-1": -1}
-FLAGS = {"1": 1, "0": 0, "yes": 1, "no": 0}
-INCONSISTENT = "estimate on the other side from the choice"
-CONDITION = ["given", "remembered", "shift"]
-SHOWN_CONDITIONS = 4
-SIMPLER = ({"sigma_memory"}, set(Habits._fields))
-"""The parameters that each nested model holds at 0: no memory noise, and the paper's model."""
-BIN = 3.0
-"""Degrees in a bin, for stimuli that are not on a grid and for histograms of estimates."""
+OF_THE_TASK = ("sigma_memory", "alpha", "beta", "sigma_motor", "sigma_boundary", "lapse")
+"""Parameters that are also settings of the task."""
+AFTER_THE_NETWORK = ("sigma_motor", "lapse", "guess", "bias_report")
+"""Those that still make sense where a network responds."""
 
 
-class Condition(NamedTuple):
-    """The trials of one design and boundary shift, with what a fitted model predicts for them."""
-
-    trials: pd.DataFrame
-    levels: list[str]
-    predictions: Predictions
-
-
-class EstimateFamily(Family):
+class ConditionedModel(SubjectModel):
     task: SelfConsistent
-    columns = ("stimulus", "noise", "choice", "estimate")
-    answers = ("choice", "estimate")
-    pools_subjects = True
+    table = ReportTable
+    is_simulated = False
+    fine_step = 1e-3
+    nested = ({"sigma_memory"}, set(Habits._fields))
+    """The parameters that each simpler model holds at 0: no memory noise, and the paper's model."""
 
-    def checked(self, names: list[str]) -> list[str]:
+    @classmethod
+    def named(cls, task: Any, options: Fitting, names: list[str]) -> list[str]:
         for name in names:
             if name not in OBSERVERS:
                 raise InputError(unknown("model", name, OBSERVERS))
         return names or ["self-consistent", "independent", "no-memory"]
 
-    @property
-    def optional(self) -> tuple[str, ...]:
-        return "category_given", "boundary_remembered", "boundary_shift", "cue_missed"
-
-    def complete(self, cells: Cells) -> Cells:
-        return completion.one_noise_level(
-            cells, ["subject", "fit_group", *self.columns, *self.optional], self.options
-        )
-
-    def parse(self, cells: Cells) -> pd.DataFrame:
-        def flag(column: str, default: bool) -> pd.Series:
-            if not cells.has(column):
-                return pd.Series(default, cells.text.index)
-            return cells.codes(column, FLAGS | SIDES, optional=True).fillna(0) != 0
-
-        theta, estimate = cells.numbers("stimulus"), cells.numbers("estimate", optional=True)
-        cells.refuse("stimulus", theta.abs() > 180, "degrees from the boundary")
-        if "noise" in cells:
-            cells.refuse("noise", cells.blank("noise"), "a noise level")
-        choice = cells.responses("choice", SIDES, self.options.responses)
-        given = flag("category_given", self.task.category_given)
-        if (
-            "category_given" in cells
-            and cells.labels("category_given").isin(["cw", "ccw", "-1"]).any()
-        ):
-            choice = choice.mask(given, cells.codes("category_given", FLAGS | SIDES, optional=True))
-        choice = choice.mask(given & choice.isna() & (theta != 0), np.sign(theta))
-        remembered = flag("boundary_remembered", self.task.sigma_boundary > 0)
-        by_trial = cells.has("boundary_shift") or len(self.task.boundary_shifts) > 1
-        shift = cells.numbers("boundary_shift") if by_trial else self.task.boundary_shifts[0]
-        keep = self.options.keep_inconsistent
-        keep = not self.options.as_published if keep is None else keep
-        # With the boundary out of sight, estimates on its other side are part of the model.
-        screened = choice.notna() & ~remembered & (not keep)
-        inconsistent = choice * (estimate - shift) < 0
-        reasons = {
-            "no response": estimate.isna() & (choice.isna() | given),
-            "no estimate": estimate.isna(),
-            "no category": given & choice.isna(),
-            "estimate past ±90°": estimate.abs() > GUESS_REACH,
-            INCONSISTENT: screened & inconsistent,
+    @cached_property
+    def sensory(self) -> list[Parameter]:
+        """One for each level of noise."""
+        sigma = Parameter("sigma_sensory", 0.1, 90)
+        if self.trials is None:
+            return [replace(sigma, level=level) for level in level_names(self.task.sigma_sensory)]
+        guesses = {
+            level: _sensory_guess(self.trials[self.trials["noise"] == level])
+            for level in ordered(self.trials["noise"])
         }
-        return pd.DataFrame(
-            {
-                "stimulus": theta,
-                "noise": cells.labels("noise") if "noise" in cells else "",
-                "choice": choice,
-                "estimate": estimate,
-                "given": given,
-                "remembered": remembered,
-                "shift": shift,
-                "screened": screened,
-                "inconsistent": inconsistent,
-                "cue_missed": flag("cue_missed", False) if "cue_missed" in cells else np.nan,
-                "luu2018": cells["subject"] if cells.data_set == "luu2018" else "",
-                "left_out": np.select(list(reasons.values()), list(reasons), ""),
-            }
+        return [replace(sigma, level=k, start=(0.7 * s, 1.2 * s)) for k, s in guesses.items()]
+
+    def declare(self) -> list[Parameter]:
+        if self.network is None and self.name not in OBSERVERS:
+            raise InputError(unknown("observer", self.name, OBSERVERS))
+        trials, habits = self.trials, not (self.options and self.options.as_published)
+        if trials is None:
+            turn, reach, lapses = 0.0, 30.0, True
+            chosen, hidden = not self.task.category_given, self.task.sigma_boundary > 0
+        else:
+            turn = float((trials["estimate"] - trials["stimulus"]).median())
+            # Guesses must not widen the prior that the search starts from.
+            reach = max(float(trials["estimate"].abs().quantile(0.9 if habits else 0.95)), 1.0)
+            lapses = (~trials["screened"] & trials["choice"].notna()).any()
+            chosen = (~trials["given"] & trials["choice"].notna()).any()
+            hidden = trials["remembered"].any()
+        late = LEAST_MEMORY_NOISE, 90, (1, reach / 1.5)
+        optional = {
+            Parameter("sigma_memory", *late, knee=4): has_memory(self.name),
+            Parameter("alpha", 0.01, 90, (0, 1.2 * reach), unit=20): True,
+            Parameter("beta", 0.01, 90, (0, 2 * reach), unit=30): True,
+            Parameter("sigma_motor", LEAST_MOTOR_NOISE, 45, (2, 5), knee=4): True,
+            Parameter("sigma_boundary", *late, knee=4): hidden,
+            Parameter("lapse", 1e-6, 0.5, (0.01, 0.05), knee=0.02): lapses,
+            Parameter("guess", 1e-6, 0.5, (0.005, 0.04), knee=0.02): habits,
+            Parameter("bias_choice", -45, 45, (0, 0), unit=3): habits and chosen,
+            Parameter("bias_report", -45, 45, (0, turn), unit=3): habits,
+        }
+        found = [*self.sensory, *compress(optional, optional.values())]
+        return [p for p in found if self.network is None or p.kind in AFTER_THE_NETWORK]
+
+    def observer(self, values: Mapping[str, float | Tensor]) -> Observer:
+        v = {name: torch.as_tensor(value, dtype=torch.float64) for name, value in values.items()}
+        zero = torch.zeros((), dtype=torch.float64)
+        habits = Habits(*(v.get(name, zero) for name in Habits._fields))
+        return Observer(
+            rule_of(self.name),
+            torch.stack([v[p.name] for p in self.sensory]),
+            v.get("sigma_memory", zero + LEAST_MEMORY_NOISE),
+            v["sigma_motor"],
+            v.get("sigma_boundary", zero + LEAST_MEMORY_NOISE),
+            TaperedPrior(v["alpha"], v["beta"], self.task.prior.power),
+            habits if v.keys() & Habits._fields else None,
         )
 
-    def fault(self, trials: pd.DataFrame) -> str | None:
-        trials = trials.dropna(subset="estimate")
-        if len(trials) < FEWEST_TRIALS:
-            return None
-        fault = level_fault("noise", trials["noise"].nunique(), len(trials), 5)
-        return fault or (estimate_fault(trials) if self.options.check_design else None)
-
-    def measured(self, subject: Subject) -> Values:
-        people = subject.trials["luu2018"]
-        motor = luu2018.MOTOR_NOISE.get(tuple(sorted(set(people))))
-        return {} if motor is None else {"sigma_motor": motor}
-
-    def likelihood(self, model: str, trials: pd.DataFrame, whole: Subject, seed: int) -> Likelihood:
-        return EstimateLikelihood(
-            model, trials, self.task.prior.power, not self.options.as_published
+    def sample(self, values: Values, displays: Displays, rng: Generator) -> Columns:
+        values, n = self._completed(values), len(displays.theta)
+        noises = {key: values[key] for key in ("sigma_memory", "sigma_boundary")}
+        sensory = tuple(values[p.name] for p in self.sensory)
+        task = self.task.model_copy(update=noises | {"sigma_sensory": sensory})
+        trials = task.show(
+            displays, rng, self.network is not None or task.observer_input == "spikes"
         )
+        slip = torch.from_numpy(1 - 2 * (rng.random(n) < values["lapse"]))
+        if given := trials.category is not None:
+            trials = replace(trials, category=(choice := trials.category * slip))
+        else:
+            choice = side_of(
+                trials.sensory[0] + values.get("bias_choice", 0) * trials.sensory[1], rng
+            )
+        if self.network is None:
+            estimate = self.observer(values).estimate(trials.remembered, choice, given)
+        else:
+            _, choice, _, estimate = self.network.respond(*trials.inputs)
+        motor = values["sigma_motor"] * torch.from_numpy(rng.standard_normal(n))
+        report = trials.boundary + estimate + motor + values.get("bias_report", 0)
+        if guess := values.get("guess"):
+            luck, side, place = torch.from_numpy(rng.random((3, n)))
+            report = report.where(luck >= guess, GUESS_REACH * (2 * place - 1))
+            choice = choice.where((luck >= BLIND * guess) | given, (side - 0.5).sign())
+        design = {
+            "category_given": torch.full((n,), int(given)),
+            "boundary_remembered": torch.full((n,), int(task.sigma_boundary > 0)),
+            "boundary_shift": trials.shift,
+        }
+        used = given, task.sigma_boundary > 0, any(task.boundary_shifts)
+        return {
+            "stimulus": trials.theta,
+            "noise": trials.sigma,
+            "choice": choice.long() * slip,
+            "estimate": report,
+            **dict(compress(design.items(), used)),
+        }
 
-    def maximize(self, surface: Surface, rng: Generator) -> tuple[Peak, dict[str, Any]]:
-        rough = Surface(surface.likelihood.rough(), surface.fixed)
-        nested = [
-            {p.name: max(p.low, 0) for p in rough.free if p.kind in kinds} for kinds in SIMPLER
-        ]
-        peak, agreeing, starts = best_of(
-            rough, self.options.starts, rng, self.rivals, list(filter(None, nested))
-        )
-        if rough.likelihood is not surface.likelihood:
-            peak = surface.climb(peak.position)
-        return peak, {"starts": starts, "starts_agreeing": agreeing}
+    def chunks(self, values: Mapping[str, Tensor]) -> Iterator[Tensor]:
+        return self._likelihood.chunks(self.observer(values), values.get("lapse", torch.zeros(())))
+
+    def log_prob(self, values: Values) -> Tensor:
+        tensors = {name: torch.tensor(v, dtype=torch.float64) for name, v in values.items()}
+        return torch.cat(list(self.chunks(tensors)))[self._likelihood.order.argsort()]
+
+    def rough(self) -> Self:
+        """A cheaper model with nearly the same peaks, or else this one."""
+        trials = on_a_grid(self.trials)
+        return self if trials is None else type(self)(self.task, self.name, self.options, trials)
 
     def rivals(self, values: Values) -> list[Values]:
         """A prior with a sharp edge and one that is all taper often make separate peaks."""
-        width = {
-            name: value + values.get(name.replace("alpha", "beta"), 0) / 2
-            for name, value in values.items()
-            if name.startswith("alpha")
-        }
-        return [
-            values
-            | {name: flat * w for name, w in width.items()}
-            | {name.replace("alpha", "beta"): 2 * (1 - flat) * w for name, w in width.items()}
-            for flat in (0.0, 0.95)
-        ]
+        width = values["alpha"] + values["beta"] / 2
+        return [{"alpha": flat * width, "beta": 2 * (1 - flat) * width} for flat in (0.0, 0.95)]
 
-    def derived(self, model: str, values: Values) -> Values:
-        if not {"alpha", "beta"} <= set(values):
+    def derived(self, shared: dict[Parameter, float]) -> Values:
+        prior = {p.kind: value for p, value in shared.items() if p.kind in ("alpha", "beta")}
+        if len(prior) < 2:
             return {}
-        prior = TaperedPrior(values["alpha"], values["beta"], self.task.prior.power)
-        return {"prior_width": prior.half_height}
+        return {"prior_width": replace(self.task.prior, **prior).half_height}  # type: ignore[arg-type]
 
-    def predict(
-        self, model: str, part: Likelihood, trials: pd.DataFrame, values: Values
-    ) -> list[Condition]:
-        assert isinstance(part, EstimateLikelihood)
-        observer = part.observer(
-            {k: torch.tensor(v, dtype=torch.float64) for k, v in values.items()}
+    def predicted(self, values: Values, trials: pd.DataFrame) -> list[Condition]:
+        levels = [p.level for p in self.sensory]
+        return conditions(self.observer(values), levels, trials, values.get("lapse"))
+
+    def predict(self, values: Values, stimuli: Any) -> Predictions:
+        task, values = self.task, self._completed(values)
+        if len(task.boundary_shifts) > 1:
+            raise InputError("predict takes one of task.boundary_shifts at a time")
+        if values["sigma_motor"] < LEAST_MOTOR_NOISE:
+            raise InputError(f"a density needs task.sigma_motor of at least {LEAST_MOTOR_NOISE}")
+        values["sigma_memory"] = max(values["sigma_memory"], LEAST_MEMORY_NOISE)
+        design, shift = (
+            Design(task.category_given, task.sigma_boundary > 0),
+            task.boundary_shifts[0],
         )
-        trials = trials[
-            trials["left_out"].isin(["", INCONSISTENT]) & trials["noise"].isin(part.levels)
-        ]
-        trials = trials.assign(bin=stimulus_bins(trials["stimulus"]))
-        lapse = values.get("lapse") or _lapse_rate(trials, values)
-        conditions = []
-        largest = sorted(trials.groupby(CONDITION), key=lambda pair: -len(pair[1]))[
-            :SHOWN_CONDITIONS
-        ]
-        for (given, remembered, shift), rows in sorted(largest, key=lambda pair: pair[0]):
-            missed = rows["cue_missed"].astype(float).mean() if given else np.nan
-            design, stimuli = Design(bool(given), bool(remembered)), np.unique(rows["bin"])
-            predicted = Predictions(
-                observer, stimuli, design, shift, lapse if np.isnan(missed) else missed
-            )
-            conditions.append(Condition(rows, part.levels, predicted))
-        return conditions
+        return Predictions(self.observer(values), stimuli, design, shift, values["lapse"])
+
+    @cached_property
+    def _likelihood(self) -> ReportLikelihood:
+        levels = [p.level for p in self.sensory]
+        return ReportLikelihood(self.trials, levels, symmetric="guess" not in self.parameters)
+
+    def _completed(self, values: Values) -> Values:
+        """With the task's settings wherever a value is missing."""
+        usual = {key: getattr(self.task, key) for key in OF_THE_TASK}
+        usual |= zip((p.name for p in self.sensory), self.task.sigma_sensory, strict=False)
+        return usual | ({} if has_memory(self.name) else {"sigma_memory": 0.0}) | values
 
 
-def stimulus_bins(theta: pd.Series) -> pd.Series:
-    """The stimuli themselves if they are few, or else the centres of even bins."""
-    return theta if theta.nunique() <= 31 else (theta // BIN + 0.5) * BIN
-
-
-def reference_levels(trials: pd.DataFrame) -> dict[str, float]:
-    """Log likelihoods of guessing, and of the data explaining themselves (Figure 4, supplement 1).
-
-    Guessing is uniform over the 180° of choices and reports that a trial could have had. The
-    data level is the histogram of choices and reports for each stimulus and condition.
-    """
-    chosen = trials["choice"].notna() & ~trials["given"]
-    outcomes = 180 * np.where(chosen, 2, 1) / np.where(trials["screened"], 2, 1)
-    cell = [*(trials[key] for key in [*CONDITION, "noise"]), stimulus_bins(trials["stimulus"])]
-    cell += [trials["choice"].where(trials["given"], chosen + 2.0)]
-    outcome = [trials["choice"].fillna(0), (trials["estimate"] - trials["shift"]) // BIN]
-    alike, among = (
-        trials.groupby(keys)["stimulus"].transform("size") for keys in (cell + outcome, cell)
-    )
-    return {"chance": -np.log(outcomes).sum(), "data": np.log(alike / among / BIN).sum()}
-
-
-def _lapse_rate(trials: pd.DataFrame, values: Values) -> float:
-    """From the psychometric function of all choices, at the fitted sensory noise."""
+def _sensory_guess(trials: pd.DataFrame) -> float:
+    """From the psychometric function; or if there are few choices, from the estimates."""
     chosen = trials[~trials["given"]].dropna(subset="choice")
-    if chosen.empty:
-        return 0.0
-    sigma = chosen["noise"].map(lambda level: values[sensory_name(level)]).astype(float)
-    p = ndtr(chosen["choice"] * (chosen["stimulus"] + values.get("bias_choice", 0)) / sigma)
-    blind = BLIND * values.get("guess", 0)
-    p = blind / 2 + (1 - blind) * p.to_numpy()
-    found = minimize_scalar(lambda rate: -np.log(rate + (1 - 2 * rate) * p).sum(), bounds=(0, 0.5))
-    return float(found.x)
+    if len(chosen) < 20:
+        return max(float((trials["estimate"] - trials["stimulus"]).abs().median()), 1.0)
+    sigmas = np.geomspace(0.5, 45, 25)[:, None]
+    fit = log_ndtr((chosen["choice"] * chosen["stimulus"]).to_numpy() / sigmas).clip(-5).sum(1)
+    return float(sigmas[fit.argmax(), 0])

@@ -16,7 +16,7 @@ FEW = 4
 
 
 def criterion_weights(sizes: Collection[int], adapting_to: Collection[int]) -> dict[str, Array]:
-    """By the name of each parameter, its share in the criterion of each of ``sizes``.
+    """By the set size that each parameter belongs to, its share in the criterion of ``sizes``.
 
     Args:
         adapting_to: All of the subject's set sizes. If there are many, about one in each doubling
@@ -24,12 +24,12 @@ def criterion_weights(sizes: Collection[int], adapting_to: Collection[int]) -> d
     """
     knots = np.unique(list(adapting_to))
     if len(knots) < 2:
-        return {"criterion": np.ones(len(sizes))}
+        return {"": np.ones(len(sizes))}
     most = max(FEW, 1 + math.ceil(math.log2(knots[-1] / knots[0])))
     if len(knots) > most:
         wanted = np.geomspace(knots[0], knots[-1], most)
         knots = np.unique(knots[abs(knots[:, None] - wanted).argmin(0)])
-    weights = {f"criterion_{knot}": np.interp(list(sizes), knots, knots == knot) for knot in knots}
+    weights = {str(knot): np.interp(list(sizes), knots, knots == knot) for knot in knots}
     return {name: share for name, share in weights.items() if share.any()}
 
 

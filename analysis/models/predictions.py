@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, owens_t
+from scipy.special import owens_t
 
-from ppcnet.observers.reports import BLIND, GUESS_REACH, REACH, Design, Observer, Reports
+from ppcnet.analysis.bias import away_from_boundary
+from ppcnet.observers.reports import GUESS_REACH, REACH, Design, Observer, Reports
 
 
 class Predictions:
@@ -72,12 +73,11 @@ class Predictions:
         clockwise = consistent[:, :, 1] / consistent[:, :, 1].sum(-1, keepdims=True).clip(1e-300)
         mean = clockwise @ self.reports
         correct = consistent * self._category[..., None]
-        away = (correct * sides * self.reports).sum((2, 3)) / correct.sum((2, 3)).clip(1e-300)
+        away = away_from_boundary(theta[:, None, None], sides, self.reports)
         weight = self._category if self.design.given else np.ones(2)
         crossing = ((mass * ~own_side).sum(-1) * weight).sum(-1)
         lapsed = (consistent.sum(-1) * weight[..., ::-1]).sum(-1)
-        lean, _, guess = map(float, self.observer.habits or (0, 0, 0))
-        chosen = guess * BLIND / 2 + (1 - guess * BLIND) * ndtr((theta + lean) / sensory)
+        chosen = self.observer.p_clockwise(theta, sensory)
         p_cw = self._category[:, 1] if self.design.given else chosen
         columns = {
             "sigma_sensory": sensory,
@@ -85,7 +85,7 @@ class Predictions:
             "p_cw": p_cw if self.design.given else self.lapse + (1 - 2 * self.lapse) * p_cw,
             "mean_cw": mean,
             "sd_cw": np.sqrt((clockwise * (self.reports - mean[..., None]) ** 2).sum(-1)),
-            "bias": away - abs(theta),
+            "bias": (correct * away).sum((2, 3)) / correct.sum((2, 3)).clip(1e-300),
             "inconsistent_lapse": self.lapse * lapsed,
             "inconsistent_motor": (1 - self.lapse) * crossing,
             "inconsistent_unconditioned": 2

@@ -1,6 +1,8 @@
-"""Fitting the decision rules of Ma et al. 2015: their tables, checks and predictions."""
+"""A subject who follows a decision rule of Ma et al. 2015."""
 
-import re
+import math
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,162 +10,168 @@ import pandas as pd
 import torch
 from numpy.random import Generator
 from scipy.special import expit, logit
+from torch import Tensor
 
 from ppcnet.analysis.data import displays
-from ppcnet.analysis.data.cells import Cells, column_name
-from ppcnet.analysis.data.design_checks import design_fault
-from ppcnet.analysis.data.designs import as_shown, features
-from ppcnet.analysis.data.significance import run_against
-from ppcnet.analysis.inference.anchored_search import AnchoredSearch
-from ppcnet.analysis.inference.criterion_prior import criterion_factors
-from ppcnet.analysis.inference.optimize import Peak, Surface
-from ppcnet.analysis.inference.surrogate import Model, RuleLikelihood
-from ppcnet.analysis.models.base import Likelihood, Values
-from ppcnet.analysis.models.family import FEWEST_TRIALS, Family, Subject, level_fault
+from ppcnet.analysis.data.decisions import DecisionTable
+from ppcnet.analysis.data.designs import features
+from ppcnet.analysis.models.criteria import criterion_weights
+from ppcnet.analysis.models.displays import LAPSE, DisplayModel
+from ppcnet.analysis.models.simulation import Decision, Simulation, Simulator
 from ppcnet.errors import InputError
-from ppcnet.runtime import limits
-from ppcnet.spec import unknown
+from ppcnet.experiment.schema import Fitting
+from ppcnet.numerics.statistics import Array
+from ppcnet.observers import choices
+from ppcnet.observers.rules import Rule
+from ppcnet.parameters import Parameter, Values
+from ppcnet.responses.base import Columns
 from ppcnet.tasks import DecisionTask
-from ppcnet.tasks.targets import TargetTask
+from ppcnet.tasks.decision import by_set_size
+from ppcnet.tasks.display import Displays
 
-PRECISIONS = ("equal", "variable")
-WORDS: dict[tuple[int, ...], dict[str, int]] = {
-    (0, 1): {"no": 0, "yes": 1, "n": 0, "y": 1, "absent": 0, "present": 1},
-    (-1, 1): {"ccw": 0, "cw": 1, "left": 0, "right": 1},
-}
+FARTHEST = 10_000
+"""Units. A criterion's bounds only keep the search finite; its prior does not depend on them."""
 
 
-class RuleFamily(Family):
-    """A model is a rule, as in ``max_d``, and perhaps a precision, as in ``max_d:variable``."""
+class RuleModel(DisplayModel):
+    """Unless the papers' models are asked for, every rule has the same ways to be biased."""
 
     task: DecisionTask
-    columns = displays.COLUMNS
-    answers = ("response",)
-    brief_fits = 1
+    table = DecisionTable
 
-    def checked(self, names: list[str]) -> list[str]:
-        rules = ["optimal", *self.task.rules]
-        if self.task.asks_location and (self.options.decision_noise or self.options.free_criterion):
+    @classmethod
+    def named(cls, task: Any, options: Fitting, names: list[str]) -> list[str]:
+        if task.asks_location and (options.decision_noise or options.free_criterion):
             raise InputError("fit.decision_noise and fit.free_criterion need a two-way answer")
-        models = []
-        for name in names or self.task.observer_names:
-            rule, _, precision = name.partition(":")
-            if rule not in rules:
-                raise InputError(unknown("model", rule, rules))
-            if precision and precision not in PRECISIONS:
-                raise InputError(unknown("precision", precision, PRECISIONS))
-            both = self.options.precision == "both" and not precision
-            models += [f"{rule}:{kind}" for kind in PRECISIONS] if both else [name]
-        return models
-
-    def model(self, name: str) -> Model:
-        """Unless the papers' models are asked for, every rule has the same ways to be biased."""
-        rule, _, precision = name.partition(":")
-        task, options, free = self.task, self.options, self.options.free_criterion
-        if task.rule(rule).free_criterion:
-            free = True  # such a rule has no neutral criterion to fall back on
-        elif free is None:
-            free = task.answer[1] == (0, 1) if options.as_published else not task.asks_location
-        uneven = isinstance(task, TargetTask) and len(set(task.location_prior or ())) > 1
-        location_bias = task.asks_location and uneven and not options.as_published
-        variable = (precision or options.precision) == "variable"
-        return Model(rule, variable, free, options.decision_noise, location_bias)
+        return super().named(task, options, names)
 
     @property
-    def optional(self) -> tuple[str, ...]:
-        return displays.optional_columns(self.task)
+    def rule(self) -> Rule:
+        """A network's output is on the scale of the optimal rule."""
+        return self.task.rule(self.observer if self.network is None else "optimal")
 
-    def complete(self, cells: Cells) -> Cells:
-        return displays.complete(self.task, cells)
-
-    def parse(self, cells: Cells) -> pd.DataFrame:
-        trials, own = displays.parse(self.task, cells), self.options.responses
-        if self.task.asks_location:
-            places = {str(i + 1): i for i in range(trials["set_size"].max())}
-            response = (
-                cells.responses("response", places, own)
-                if own
-                else cells.numbers("response", optional=True) - 1
-            )
-            possible = (response % 1 == 0) & (response >= 0) & (response < trials["set_size"])
-            cells.refuse("response", response.notna() & ~possible, "a location from 1 to set_size")
-        else:
-            codes = self.task.answer[1]
-            meanings = {str(code): i for i, code in enumerate(codes)} | WORDS.get(codes, {})
-            response = cells.responses("response", meanings, own)
-        return trials.assign(
-            response=response, left_out=np.where(response.isna(), "no response", "")
-        )
-
-    def fault(self, trials: pd.DataFrame) -> str | None:
-        presented, trials = trials, trials.dropna(subset="response")
-        if len(trials) < FEWEST_TRIALS:
-            return None
-        items = presented["set_size"].max()
-        decisions = len(trials) * (items if self.task.asks_location else 1)
-        limits.require_at_most(limits.FITTED_ITEMS, items, "items in a display to fit")
-        limits.require_at_most(limits.FITTED_DECISIONS, decisions, "trials of one subject")
-        if fault := level_fault("reliability", len(displays.levels(trials)[0]), len(trials), 10):
-            return fault
-        shown = as_shown(self.task, presented)
-        if self.options.check_design and (fault := design_fault(shown, presented)):
-            return fault
-        if trials["response"].nunique() == 1 and not self.task.asks_location:
-            missed = "; if no key is an answer, name its code, as in fit.responses.None=0"
-            return "every response is the same" + (missed if len(presented) > len(trials) else "")
-        if self.options.check_design and not self.task.asks_location:
-            answer = features(self.task, trials)["answer"]
-            right = (trials["response"] == answer).mean()
-            if right < 0.5 and run_against(trials["response"], answer):
-                return f"only {right:.0%} of the responses are right: are they coded backwards?"
-        return None
-
-    def likelihood(self, model: str, trials: pd.DataFrame, whole: Subject, seed: int) -> Likelihood:
-        sizes = tuple(whole.used["set_size"].unique().tolist())
-        by_size = {
-            name for name, by in self.options.separate.items() if column_name(by) == "set_size"
+    @cached_property
+    def criteria(self) -> dict[Parameter, Array]:
+        """Each such parameter, with its share in the criterion of each set size."""
+        if not self._has_criterion:
+            return {}
+        unit, weights = self.rule.unit, criterion_weights(self.set_sizes, self._adapting_to)
+        bounds = -FARTHEST * unit, FARTHEST * unit
+        return {
+            Parameter("criterion", *bounds, unit=unit, of_rule=True, level=size): share
+            for size, share in weights.items()
         }
-        chosen = self.model(model)._replace(
-            power_law=len(sizes) > 1 and "sigma" not in by_size,
-            adapting_to=() if "criterion" in by_size else self._adapting_to(sizes),
+
+    def declare(self) -> Iterator[Parameter]:
+        yield from super().declare()
+        yield from self.criteria
+        unit, options = self.rule.unit, self.options
+        if not self.task.asks_location:
+            if not options or options.decision_noise:
+                yield Parameter("decision_noise", 0.001, 20 * unit, knee=0.3 * unit, of_rule=True)
+        elif self._log_prior(self.set_sizes[-1]).any() and not (options and options.as_published):
+            yield Parameter("location_bias", -5 * unit, 5 * unit, unit=unit, of_rule=True)
+        yield LAPSE
+
+    def decision(self, values: Values, blur: float = 0.0) -> list[Decision]:
+        """How a response follows from the variable, at each set size."""
+        given = [p for p in self.criteria if p.name in values]
+        for lacking in self.criteria.keys() - given if given else ():
+            raise InputError(f"give a criterion for every set size, subject.{lacking.name} too")
+        if given:
+            criteria = sum(values[p.name] * self.criteria[p] for p in given).tolist()  # type: ignore[union-attr]
+        else:
+            task = self.task_at(values) if self.rule.free_criterion else None
+            criteria = [
+                task and task.calibration(self.observer, n).criterion for n in self.set_sizes
+            ]
+        noise, bias = math.hypot(values.get("decision_noise", 0), blur), values.get("location_bias")
+        return [
+            Decision(criterion, noise, bias * self._log_prior(size) if bias else None)
+            for size, criterion in zip(self.set_sizes, criteria, strict=True)
+        ]
+
+    def sample(self, values: Values, displays: Displays, rng: Generator) -> Columns:
+        task, response = self.task_at(values), self.task.response
+        trials = task.show(displays, rng)
+        if self.network is None:
+            variable = self.rule.variable(trials.evidence)
+        else:
+            variable = self.network.respond(*trials.inputs).double()
+        if self.rule.step and any(p.name in values for p in self.criteria):
+            variable = variable + self.rule.step * torch.from_numpy(rng.random(len(variable)) - 0.5)
+        if task.asks_location:
+            variable = variable.masked_fill(~displays.mask, -torch.inf)
+        decisions = dict(zip(self.set_sizes, self.decision(values), strict=True))
+        p = by_set_size(trials.evidence.set_size, lambda n, rows: decisions[n].on(variable[rows]))
+        p = torch.lerp(p, response.guesses(displays.mask), values.get("lapse", task.lapse))
+        truth = response.columns(task.answer[0], trials.label)
+        return task.columns(trials) | truth | response.columns("response", choices.draw(p, rng))
+
+    @cached_property
+    def simulator(self) -> Simulator:
+        dither = self.rule.step if self.criteria else 0.0
+        shown = displays.as_displays(self.task, self.trials)
+        return Simulator(self.task.space, self.rule.variable, dither, shown, self.seed)
+
+    @cached_property
+    def response(self) -> Tensor:
+        return torch.tensor(self.trials["response"].to_numpy(int))[:, None]
+
+    @cached_property
+    def guess(self) -> Tensor:
+        return self._guesses.gather(1, self.response)[:, 0]
+
+    def probability(self, simulation: Simulation, values: Values, blur: float = 0.0) -> Tensor:
+        return simulation.probabilities(self.decision(values, blur)).gather(1, self.response)[:, 0]
+
+    def predicted(self, values: Values, trials: pd.DataFrame) -> pd.DataFrame:
+        """Each trial's features, and the chance of the second answer or of the right location."""
+        table = features(self.task, self.trials)
+        event = table["answer"] if self.task.asks_location else 0 * table["answer"] + 1
+        p = self.simulator.run(self.noise(values), 128).probabilities(self.decision(values))
+        p = torch.lerp(p, self._guesses, values["lapse"])
+        return table.assign(
+            observed=(self.trials["response"] == event).astype(float),
+            predicted=p.gather(1, torch.tensor(event.to_numpy())[:, None])[:, 0].numpy(),
         )
-        return RuleLikelihood(self.task, chosen, trials, seed)
 
-    def _adapting_to(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
-        """The set sizes at which every rule gets a criterion of its own."""
-        if self.options.as_published or self.task.asks_location:
-            return ()  # no rival of a location rule adapts either
-        if self.task.answer[1] == (0, 1):
-            return sizes
-        # Between two answers that mirror each other a criterion is only a bias, and a line will do.
-        return min(sizes), max(sizes)
-
-    def maximize(self, surface: Surface, rng: Generator) -> tuple[Peak, dict[str, Any]]:
-        peak, se = AnchoredSearch(surface, self.options.starts).run(self.options.error)
-        return peak, {"log_likelihood_se": se}
-
-    def occam_factors(self, surface: Surface, values: Values) -> Values:
-        return criterion_factors(surface, values)
-
-    def derived(self, model: str, values: Values) -> Values:
+    def derived(self, shared: dict[Parameter, float]) -> Values:
         """The mean criterion over set sizes; for the optimal rule, a belief about the prior."""
-        criteria = [v for name, v in values.items() if re.fullmatch(r"criterion(_\d+)?", name)]
+        criteria = [value for p, value in shared.items() if p.kind == "criterion"]
         if not criteria:
             return {}
         mean = {"criterion": float(np.mean(criteria))}
-        if self.model(model).rule != "optimal":
+        if self.observer != "optimal":
             return mean
         return mean | {"prior": float(expit(logit(self.task.prior) - mean["criterion"]))}
 
-    def predict(
-        self, model: str, part: Likelihood, trials: pd.DataFrame, values: Values
-    ) -> pd.DataFrame:
-        """Each trial's features, and the chance of the second answer or of the right location."""
-        assert isinstance(part, RuleLikelihood)
-        trials = trials.dropna(subset="response")
-        table = features(self.task, trials)
-        event = table["answer"] if self.task.asks_location else 0 * table["answer"] + 1
-        p = part.probabilities(values).gather(1, torch.tensor(event.to_numpy())[:, None])[:, 0]
-        return table.assign(
-            observed=(trials["response"] == event).astype(float), predicted=p.numpy()
-        )
+    @property
+    def _guesses(self) -> Tensor:
+        return self.task.response.guesses(self.simulator.displays.mask)
+
+    @property
+    def _has_criterion(self) -> bool:
+        options = self.options
+        if self.rule.free_criterion:
+            return True  # such a rule has no neutral criterion to fall back on
+        if options and options.free_criterion is not None:
+            return options.free_criterion
+        if options and options.as_published:
+            return self.task.answer[1] == (0, 1)
+        return not self.task.asks_location
+
+    @property
+    def _adapting_to(self) -> list[int]:
+        """The set sizes at which every rule gets a criterion of its own."""
+        published = self.options and self.options.as_published
+        if published or self._is_by_set_size("criterion") or self.task.asks_location:
+            return []  # no rival of a location rule adapts either
+        sizes = self._set_sizes(self.whole)
+        # Between two answers that mirror each other a criterion is only a bias, and a line will do.
+        return sizes if self.task.answer[1] == (0, 1) else [sizes[0], sizes[-1]]
+
+    def _log_prior(self, set_size: int) -> Tensor:
+        """Of each location, against their mean."""
+        prior = self.task.log_prior(torch.ones(1, set_size, dtype=torch.bool))[0]
+        return (prior - prior[0] - (prior - prior[0]).mean()).float()

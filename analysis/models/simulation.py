@@ -13,11 +13,13 @@ from torch.nn.functional import pad
 from torch.quasirandom import SobolEngine
 
 from ppcnet.evidence import Evidence
-from ppcnet.noise import mean_information
+from ppcnet.noise import MeasurementNoise, mean_information
 from ppcnet.numerics.quantiles import Z_LIMIT, error_at, precision_at
 from ppcnet.numerics.statistics import Array
+from ppcnet.observers.choices import choose, mean_choice
 from ppcnet.runtime.seeds import stream
-from ppcnet.tasks import DecisionTask
+from ppcnet.spaces import Space
+from ppcnet.tasks.display import Displays
 
 BANK = 2**14
 """Quasi-random points for each set size. A row of the simulation takes one run of them."""
@@ -29,43 +31,51 @@ SAMPLED = 32
 """Draws of each row that stand for the distribution of the variable."""
 
 
-class Noise(NamedTuple):
-    """As ``MeasurementNoise``, with one σ for each level of reliability."""
-
-    sigmas: tuple[float, ...]
-    alpha: float
-    tau: float
-
-
 class Decision(NamedTuple):
-    """How a response follows from the variable.
+    """How a response follows from the variable at one set size. See ``mean_choice``.
 
     Attributes:
-        criteria: One for each set size; or None for a location rule that takes the largest.
-        blur: Standard deviation of noise on the variable; for a location, a soft maximum.
-        location_bias: The weight of each location's log prior, which is added to its variable.
+        bias: Is added to the variable of each alternative.
     """
 
-    criteria: Array | None
-    blur: float
-    location_bias: float
+    criterion: float | None
+    noise: float
+    bias: Tensor | None
+
+    def biased(self, variable: Tensor) -> Tensor:
+        if self.bias is None:
+            return variable
+        return variable + pad(self.bias, (0, variable.shape[-1] - len(self.bias)))
+
+    def on(self, variable: Tensor) -> Tensor:
+        return choose(self.biased(variable), self.criterion, self.noise)
+
+    def on_draws(self, draws: Tensor) -> Tensor:
+        return mean_choice(self.biased(draws), self.criterion, self.noise)
+
+    def margin(self, draws: Tensor) -> Tensor:
+        """How far each draw lies from giving another response."""
+        draws = self.biased(draws)
+        if self.criterion is not None:
+            distance = (draws - self.criterion).abs()
+            return distance.amin(-1) if draws.ndim > 2 else distance
+        gaps = draws.amax(-1, keepdim=True) - draws
+        return gaps.where(gaps > 0, 1e9).amin(-1)
 
 
-class Displays(NamedTuple):
+class Group(NamedTuple):
     """The distinct displays of one set size.
 
     Attributes:
         stimuli: ``(displays, items, views)``.
         level: ``(displays, items)``.
         trials, display: Which trials have this set size, and which display each of them showed.
-        log_prior: Of each location against their mean, where the answer is one.
     """
 
     stimuli: Tensor
     level: Tensor
     trials: Tensor
     display: Tensor
-    log_prior: Tensor
 
     @property
     def items(self) -> int:
@@ -84,28 +94,28 @@ class Simulation(NamedTuple):
             ``(rows, draws)``, with a last axis where the answer is a location.
     """
 
-    parts: list[tuple[Displays, Tensor, Iterable[Tensor]]]
+    parts: list[tuple[Group, Tensor, Iterable[Tensor]]]
 
     def kept(self) -> "Simulation":
         """The same, held in memory so that it can be read more than once."""
         return Simulation([(group, rows, list(chunks)) for group, rows, chunks in self.parts])
 
-    def probabilities(self, decision: Decision) -> Tensor:
+    def probabilities(self, decisions: list[Decision]) -> Tensor:
         """Of each alternative on each trial, before lapses."""
         by_group = []
-        for group, rows, chunks, criterion in self._under(decision):
-            p = torch.cat([_respond(chunk, criterion, decision.blur) for chunk in chunks]).double()
+        for (group, rows, chunks), decision in zip(self.parts, decisions, strict=True):
+            p = torch.cat([decision.on_draws(chunk) for chunk in chunks]).double()
             total = p.new_zeros(len(group.level), p.shape[1]).index_add_(0, rows, p)
             by_group.append((total / rows.bincount()[:, None])[group.display])
         order = torch.cat([group.trials for group, _, _ in self.parts]).argsort()
         width = by_group[-1].shape[1]
         return torch.cat([pad(p, (0, width - p.shape[1])) for p in by_group])[order]
 
-    def margin(self, decision: Decision, share: float) -> float:
+    def margin(self, decisions: list[Decision], share: float) -> float:
         """The distance from another response within which some share of the draws lie."""
         margins = [
-            _margin(chunk[:, :16], criterion).flatten()
-            for _, _, chunks, criterion in self._under(decision)
+            decision.margin(chunk[:, :16]).flatten()
+            for (_, _, chunks), decision in zip(self.parts, decisions, strict=True)
             for chunk in chunks
         ]
         return float(np.quantile(torch.cat(margins).numpy(), share))
@@ -129,15 +139,6 @@ class Simulation(NamedTuple):
         flat = torch.cat([weight.flatten() for weight in weights])
         return torch.cat(variables).double().numpy(), flat.double().numpy()
 
-    def _under(
-        self, decision: Decision
-    ) -> Iterator[tuple[Displays, Tensor, Iterable[Tensor], float | None]]:
-        """Each part with its criterion, and with any bias added to its variable."""
-        for i, (group, rows, chunks) in enumerate(self.parts):
-            if decision.location_bias:
-                chunks = map((decision.location_bias * group.log_prior).add, chunks)
-            yield group, rows, chunks, None if decision.criteria is None else decision.criteria[i]
-
 
 class Simulator:
     """One rule on one set of displays. Trials that showed the same display share their draws.
@@ -149,31 +150,31 @@ class Simulator:
 
     def __init__(
         self,
-        task: DecisionTask,
+        space: Space,
         variable: Callable[[Evidence], Tensor],
         dither: float,
-        stimuli: Tensor,
-        level: Tensor,
-        mask: Tensor,
+        displays: Displays,
         seed: int,
     ) -> None:
-        self.task, self.variable, self.dither, self.seed = task, variable, dither, seed
+        self.space, self.variable, self.dither, self.seed = space, variable, dither, seed
+        stimuli, _, level, mask = self.displays = displays
         sizes, self.groups = mask.sum(-1), []
         table = torch.cat([stimuli.view(*mask.shape, -1), level[..., None]], -1) + 0.0
         for size in sizes.unique().tolist():
             trials = (sizes == size).nonzero()[:, 0]
             distinct, display = np.unique(table[trials, :size].numpy(), axis=0, return_inverse=True)
             rows, index = torch.from_numpy(distinct), torch.from_numpy(display.ravel())
-            prior = task.log_prior(mask.new_ones(1, size)).flatten().float()
             shown, levels = rows[..., :-1].float(), rows[..., -1].long()
-            self.groups.append(Displays(shown, levels, trials, index, prior - prior.mean()))
+            self.groups.append(Group(shown, levels, trials, index))
 
-    def run(self, noise: Noise, draws: int) -> Simulation:
+    def run(self, noise: MeasurementNoise, draws: int) -> Simulation:
         """With the same draws every time, so that results change smoothly with the noise."""
         repeats = [-(-group.display.bincount() // TRIALS_A_ROW) for group in self.groups]
         return self._run(noise, draws, repeats, 0)
 
-    def replicates(self, noise: Noise, risk: Tensor, variance: float) -> Iterator[Simulation]:
+    def replicates(
+        self, noise: MeasurementNoise, risk: Tensor, variance: float
+    ) -> Iterator[Simulation]:
         """Independent simulations, each with fresh draws where they matter most.
 
         This is Neyman's allocation, sized so that plain draws would leave the given variance.
@@ -187,7 +188,9 @@ class Simulator:
         repeats = [(runs / cost * s).ceil().clamp(1, BANK // RUN).long() for s, cost in pairs]
         return (self._run(noise, RUN, repeats, replicate) for replicate in count(1))
 
-    def _run(self, noise: Noise, draws: int, repeats: list[Tensor], replicate: int) -> Simulation:
+    def _run(
+        self, noise: MeasurementNoise, draws: int, repeats: list[Tensor], replicate: int
+    ) -> Simulation:
         parts = []
         for group, n in zip(self.groups, repeats, strict=True):
             rows = torch.repeat_interleave(n)
@@ -197,13 +200,13 @@ class Simulator:
         return Simulation(list(parts))
 
     def _variables(
-        self, noise: Noise, group: Displays, rows: Tensor, bank: Tensor, draws: int
+        self, noise: MeasurementNoise, group: Group, rows: Tensor, bank: Tensor, draws: int
     ) -> Iterator[Tensor]:
         """Errors are drawn once about 0, and then moved to each stimulus.
 
         Row r takes the r-th run of the bank, so the rows of a display make one longer Sobol run.
         """
-        space, n, views = self.task.space, group.items, bank.shape[1]
+        space, n, views = self.space, group.items, bank.shape[1]
         runs = min(BANK // draws, len(rows))
         z_error, z_precision = bank[..., : runs * draws]
         errors = []
@@ -247,24 +250,3 @@ def _thinned(chunks: list[Tensor]) -> Tensor:
         picked = torch.from_numpy(rng.integers(stretches.shape[1], size=len(chunk)))
         kept.append(stretches[torch.arange(len(chunk)), picked])
     return torch.cat(kept)
-
-
-def _margin(variable: Tensor, criterion: float | None) -> Tensor:
-    if criterion is not None:
-        distance = (variable - criterion).abs()
-        return distance.amin(-1) if variable.ndim > 2 else distance
-    gaps = variable.amax(-1, keepdim=True) - variable
-    return gaps.where(gaps > 0, 1e9).amin(-1)
-
-
-def _respond(variable: Tensor, criterion: float | None, blur: float) -> Tensor:
-    scale = 1 / max(blur, 1e-12)
-    if criterion is None:
-        weight = ((variable - variable.amax(-1, keepdim=True)) * scale).clamp_min(-30).exp()
-    else:
-        weight = ((criterion - variable) * (scale * math.sqrt(0.5))).clamp(-6, 6).erfc() / 2
-        if variable.ndim == 2:
-            second = weight.mean(1)
-            return torch.stack([1 - second, second], -1)
-        weight = weight + 1e-6  # a random pick among the items over criterion, or else among all
-    return (weight / weight.sum(-1, keepdim=True)).mean(1)

@@ -1,73 +1,51 @@
-"""A network beside its observers on the same fresh trials: what every kind of task shares."""
+"""A network beside its observers on the same fresh trials."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
 from ppcnet.networks import Network
-from ppcnet.numerics.statistics import Array, Estimate
+from ppcnet.responses.base import Column, Columns
 from ppcnet.runtime.cores import in_order
-from ppcnet.tasks.base import Columns, Task
-
-Scores = dict[str, dict[str, Estimate]]
-"""By observer, then by metric."""
-Column = Callable[[str], Array]
-"""Gives one column of the trials to be scored, so that the others need not be copied."""
+from ppcnet.tasks.base import Task
 
 PICTURED_TRIALS = 200_000
 PICTURED_LEVELS = 6
 
 
-class Comparison(ABC):
+class Comparison:
     """Runs the trials once, and keeps one row for each.
 
     Attributes:
         trials: Columns that belong to one responder are named like ``network/accuracy``.
     """
 
-    splits: ClassVar[tuple[str, ...]]
-    """Columns of ``trials`` by which the scores are broken down."""
-
     def __init__(self, task: Task, network: Network, trials: int, rng: Generator) -> None:
-        self.task, self.network = task, network
+        self.task, self.responders = task, ("network", *task.observer_names)
+
+        def run(n: int, rng: Generator) -> Columns:
+            fresh = task.sample(n, rng)
+            return task.compare(fresh, network.respond(*fresh.inputs), rng)
+
+        task.prepare_observers()
         columns: dict[str, np.ndarray] = {}
         start = 0
-        for chunk in task.in_chunks(self.run, trials, rng):
+        for chunk in task.in_chunks(run, trials, rng):
             for name, values in chunk.items():
                 if name not in columns:
                     columns[name] = np.empty(trials, dtype=int if name == "set_size" else float)
                 columns[name][start : start + len(values)] = values.numpy()
             start += len(values)
         self._columns, self.trials = columns, pd.DataFrame(columns, copy=False)
-
-    @abstractmethod
-    def run(self, n: int, rng: Generator) -> Columns:
-        """Draw some trials, and record what each responder makes of them."""
-
-    @abstractmethod
-    def score(self, column: Column) -> Scores: ...
-
-    @property
-    def responders(self) -> tuple[str, ...]:
-        return ("network", *self.task.observer_names)
-
-    @cached_property
-    def observer_is_beaten(self) -> bool:
-        """Whether the network predicts the truth better than an observer that is called optimal.
-
-        The observer's assumptions then do not hold, and a loss against it would mean nothing.
-        """
-        return False
+        self.observer_is_beaten = task.response.observer_is_beaten(columns.__getitem__)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """One row for each responder. A column ``x_se`` is the standard error of ``x``."""
-        return _frame(self.score(self._columns.__getitem__))
+        return self._scores(self._columns.__getitem__)
 
     @cached_property
     def breakdown(self) -> pd.DataFrame:
@@ -108,23 +86,24 @@ class Comparison(ABC):
             if own.all():
                 return split, level, len(own), summary
             rows = np.flatnonzero(own)
-            return split, level, len(rows), _frame(self.score(lambda key: self._columns[key][rows]))
+            return split, level, len(rows), self._scores(lambda key: self._columns[key][rows])
 
         summary = self.summary
-        levels = [(s, level) for s in self.splits for level in np.unique(self.trials[s]).tolist()]
+        splits = self.task.scored_by
+        levels = [(s, level) for s in splits for level in np.unique(self.trials[s]).tolist()]
         return list(in_order(partial(scored, *level) for level in levels))
 
-
-def _frame(scores: Scores) -> pd.DataFrame:
-    rows = {
-        responder: {
-            name + suffix: number
-            for name, estimate in metrics.items()
-            for suffix, number in zip(("", "_se"), estimate, strict=True)
+    def _scores(self, column: Column) -> pd.DataFrame:
+        measured = self.task.response.measure(column, self.responders, self.observer_is_beaten)
+        rows = {
+            responder: {
+                name + suffix: number
+                for name, estimate in scores.items()
+                for suffix, number in zip(("", "_se"), estimate, strict=True)
+            }
+            for responder, scores in measured.items()
         }
-        for responder, metrics in scores.items()
-    }
-    return pd.DataFrame.from_dict(rows, orient="index").loc[list(rows)].rename_axis("observer")
+        return pd.DataFrame.from_dict(rows, orient="index").loc[list(rows)].rename_axis("observer")
 
 
 def _primitives(table: pd.DataFrame) -> dict[str, dict[str, float]]:

@@ -1,62 +1,42 @@
 """The outcome of scoring a network: tables, figures, and the files that hold them."""
 
 import json
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from numpy.random import Generator
 
 from ppcnet.analysis.figures import decisions, estimates, learned, values
 from ppcnet.analysis.figures.canvas import Figure, draw
 from ppcnet.analysis.formatting import readable, with_error
 from ppcnet.analysis.report import Section, write_report
 from ppcnet.analysis.scoring.comparison import Comparison
-from ppcnet.analysis.scoring.decisions import DecisionComparison
-from ppcnet.analysis.scoring.estimates import EstimateComparison
 from ppcnet.analysis.scoring.probe import Probe
-from ppcnet.analysis.scoring.values import ValueComparison
-from ppcnet.errors import InputError
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import config
 from ppcnet.networks import Network
 from ppcnet.runtime import formats
 from ppcnet.runtime.files import write_atomically
 from ppcnet.runtime.seeds import stream
-from ppcnet.tasks import DecisionTask, EstimationTask, SelfConsistent, Task
 
 DURING_TRAINING = "figures/training"
 OUTPUTS = ("metrics.json", "report.html", "figures")
 
-FIGURES: dict[type[Comparison], tuple[Callable[..., Figure], ...]] = {
-    DecisionComparison: (
+FIGURES = {
+    figure.__name__: figure
+    for figure in (
         decisions.posterior,
         decisions.by_gain_and_set_size,
         decisions.roc_and_calibration,
-    ),
-    EstimateComparison: (
         estimates.bias,
         estimates.psychometric,
         estimates.distributions,
         estimates.near_boundary,
-        decisions.posterior,
-        decisions.roc_and_calibration,
-    ),
-    ValueComparison: (values.estimates,),
+        values.estimates,
+    )
 }
-
-
-def compare(task: Task, network: Network, trials: int, rng: Generator) -> Comparison:
-    match task:
-        case DecisionTask():
-            return DecisionComparison(task, network, trials, rng)
-        case SelfConsistent():
-            return EstimateComparison(task, network, trials, rng)
-        case EstimationTask():
-            return ValueComparison(task, network, trials, rng)
-    raise InputError(f"task {task.kind} must subclass DecisionTask or EstimationTask")
+"""By the names under which a response asks for them."""
 
 
 class Result:
@@ -74,7 +54,7 @@ class Result:
         self.folder: Path | None = None
         self._earlier = sorted(run.glob(f"{DURING_TRAINING}/*.png")) if run else []
         rng = stream(experiment.seed, "test")
-        self._comparison = compare(experiment.task, network, experiment.evaluate.trials, rng)
+        self._comparison = Comparison(experiment.task, network, experiment.evaluate.trials, rng)
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -86,6 +66,11 @@ class Result:
     def table(self) -> pd.DataFrame:
         """Scores of the network and of each observer."""
         return self._comparison.summary
+
+    @property
+    def brief_table(self) -> pd.DataFrame:
+        """The main ones, as text."""
+        return readable(self.table, self.config.task.response.scores, brief=True)
 
     @property
     def breakdown(self) -> pd.DataFrame:
@@ -127,11 +112,12 @@ class Result:
         return text
 
     def section(self, title: str) -> Section:
-        tables = {"All trials": readable(self.table).T}
-        for split in self._comparison.splits:
+        scores = self.config.task.response.scores
+        tables = {"All trials": readable(self.table, scores).T}
+        for split, name in self.config.task.scored_by.items():
             rows = self.breakdown.loc[split].rename(index="{:.3g}".format, level="level")
-            rows = rows.rename_axis([decisions.SPLIT_NAMES[split], "observer"])
-            tables[f"By {decisions.SPLIT_NAMES[split]}"] = readable(rows)
+            rows = rows.rename_axis([name, "observer"])
+            tables[f"By {name}"] = readable(rows, scores)
         return Section(
             title, [self.verdict], tables, self.figures, config(self.config), self._earlier
         )
@@ -144,12 +130,14 @@ class Result:
         self.folder = folder
 
     def __repr__(self) -> str:
-        return f"{self.verdict}\n{readable(self.table, brief=True).to_string()}"
+        return f"{self.verdict}\n{self.brief_table.to_string()}"
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
         comparison = self._comparison
         if not self.config.evaluate.figures:
             return {}
-        figures = {f.__name__: draw(f, comparison) for f in FIGURES[type(comparison)]}
+        figures = {
+            name: draw(FIGURES[name], comparison) for name in comparison.task.response.figures
+        }
         return figures | learned.figures(Probe(self.config.task, self.network))

@@ -30,9 +30,7 @@ def table(frame: "pd.DataFrame", title: str | None = None) -> None:
 
 
 def scores(result: "Result", title: str | None = None) -> None:
-    from ppcnet.analysis.formatting import readable
-
-    table(readable(result.table, brief=True).reset_index(), title)
+    table(result.brief_table.reset_index(), title)
     print(result.verdict, end="\n\n")
 
 
@@ -48,7 +46,7 @@ def fits(result: "Fits") -> None:
 def sweep(runs: "pd.DataFrame", folder: Path) -> None:
     from ppcnet.analysis.formatting import readable
 
-    table(readable(runs.set_index("run"), brief=True).reset_index())
+    table(readable(runs.set_index("run"), runs.attrs["scores"], brief=True).reset_index())
     print(f"Table:       {folder / 'sweep.csv'}")
     print(f"TensorBoard: {_tensorboard(folder)}")
 

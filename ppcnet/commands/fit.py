@@ -11,14 +11,11 @@ import pandas as pd
 from ppcnet.analysis.data.sources import URLS, Data
 from ppcnet.analysis.data.subjects import gather
 from ppcnet.analysis.data.writing import write_table
-from ppcnet.analysis.figures import estimate_fits, rule_fits
 from ppcnet.analysis.inference.fixing import require_known_names, rule_of
 from ppcnet.analysis.inference.jobs import Job
-from ppcnet.analysis.inference.results import OUTPUTS, Drawing, Fits
+from ppcnet.analysis.inference.results import OUTPUTS, Fits
 from ppcnet.analysis.inference.table import Record, fits_table
-from ppcnet.analysis.models.conditioned import EstimateFamily
-from ppcnet.analysis.models.family import Family
-from ppcnet.analysis.models.rules import RuleFamily
+from ppcnet.analysis.models import FAMILIES, table_of
 from ppcnet.commands.simulate import simulate
 from ppcnet.errors import InputError, Interrupted
 from ppcnet.experiment.honouring import read_for
@@ -26,20 +23,12 @@ from ppcnet.experiment.reading import Overrides, Source, parse_overrides
 from ppcnet.experiment.schema import Experiment
 from ppcnet.runtime.folders import fresh_output
 from ppcnet.runtime.jobs import Failure, Workers, report_failures
-from ppcnet.tasks import DecisionTask, SelfConsistent
 from ppcnet.trainers.runs import is_run
 
 NETWORK_TRIALS = 2000
 FINISHED = "finished"
-
-
-def family_of(experiment: Experiment) -> tuple[Family, Drawing]:
-    task, options = experiment.task, experiment.fit
-    if isinstance(task, DecisionTask):
-        return RuleFamily(task, options), partial(rule_fits.figures, task)
-    if not isinstance(task, SelfConsistent):
-        raise InputError(f"task {task.kind} has no observer that can be fitted")
-    return EstimateFamily(task, options), estimate_fits.figures
+BRIEF = 6
+"""So many fits with a gradient are done sooner in this process than with others to start."""
 
 
 def fit(
@@ -83,24 +72,36 @@ def fit(
 
 
 class Fitter:
-    """Every fit that was asked for, checked and ready to run."""
+    """Every fit that was asked for, checked and ready to run.
+
+    Args:
+        combined: Also fit all subjects as one, for a task whose paper does so.
+    """
 
     def __init__(
-        self, experiment: Experiment, data: Data | Sequence[Data], models: str | Sequence[str]
+        self,
+        experiment: Experiment,
+        data: Data | Sequence[Data],
+        models: str | Sequence[str],
+        combined: bool = True,
     ) -> None:
-        self.experiment = experiment
-        self.family, self.figures = family_of(experiment)
-        names = self.family.models(models)
+        self.experiment, self.family = experiment, FAMILIES[experiment.task.subject_models]
+        names, table = (
+            model_names(experiment, models),
+            table_of(experiment),
+        )
         sources = [data] if isinstance(data, str | PathLike | pd.DataFrame) else data
         if not sources:
             raise InputError("name the data to fit: a file, luu2018 or shen2016")
         among_rivals = len(set(map(rule_of, names))) > 1
         self.jobs = {
-            f"{subject.title}, {name}": Job(experiment, self.family, subject, name, among_rivals)
-            for subject in gather(self.family, map(_as_table, sources))
+            f"{subject.title}, {name}": Job(experiment, subject, name, among_rivals)
+            for subject in gather(table, map(_as_table, sources))
+            if combined or not subject.pooled
             for name in names
         }
-        require_known_names(experiment, [job.fixing for job in self.jobs.values()])
+        fixings = [job.fixing for job in self.jobs.values()]
+        require_known_names(experiment.fixed, fixings, experiment.fit.separate)
 
     def covers(self, folder: Path) -> bool:
         """Whether a folder holds no other fits than these."""
@@ -120,13 +121,21 @@ class Fitter:
         """
         store = folder.resolve() / FINISHED if folder else None
         left = sum(job.kept(store) is None for job in self.jobs.values())
-        brief = left * (1 + self.experiment.fit.bootstrap / 20) <= self.family.brief_fits
+        brief = left * (1 + self.experiment.fit.bootstrap / 20) <= (
+            1 if self.family.is_simulated else BRIEF
+        )
         if brief and workers.scheduler is None:
             workers = replace(workers, jobs=workers.jobs or 1)
         outcome = workers.run({name: partial(job.run, store) for name, job in self.jobs.items()})
         broken = {self.jobs[name].subject.title for name in outcome.failures}
         done = [fit for fit in outcome.results.values() if fit.subject.title not in broken]
-        return Fits(self.experiment, done, self.figures), outcome.failures
+        return Fits(self.experiment, done), outcome.failures
+
+
+def model_names(experiment: Experiment, models: str | Sequence[str]) -> list[str]:
+    """The models that were asked for, each once; or the usual ones if none was."""
+    task, names = experiment.task, [models] if isinstance(models, str) else list(models)
+    return list(dict.fromkeys(FAMILIES[task.subject_models].named(task, experiment.fit, names)))
 
 
 def _require_set_sizes(fitting: Fitter) -> None:
@@ -134,7 +143,7 @@ def _require_set_sizes(fitting: Fitter) -> None:
     found = {
         size for job in fitting.jobs.values() for size in job.subject.trials["set_size"].unique()
     }
-    if others := found - set(fitting.family.task.set_sizes):
+    if others := found - set(fitting.experiment.flat()["task.set_sizes"]):
         raise InputError(
             f"the table has a set size of {min(others)}, and task.set_sizes does not; leave that "
             "out, or select trials with fit.where.set_size"

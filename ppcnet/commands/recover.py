@@ -6,17 +6,16 @@ from os import PathLike
 import pandas as pd
 
 from ppcnet.analysis.inference.recovery import OUTPUTS, Recovery
-from ppcnet.analysis.models.rules import RuleFamily
-from ppcnet.commands.fit import Fitter, family_of
-from ppcnet.commands.simulate import simulate
+from ppcnet.analysis.models import FAMILIES
+from ppcnet.commands.fit import Fitter, model_names
+from ppcnet.commands.simulate import fresh_trials, subject_values
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source
-from ppcnet.experiment.schema import Experiment
-from ppcnet.noise import MeasurementNoise
 from ppcnet.runtime import limits
 from ppcnet.runtime.folders import fresh_output
 from ppcnet.runtime.jobs import Workers, report_failures
+from ppcnet.runtime.seeds import stream
 
 
 def recover(
@@ -38,21 +37,25 @@ def recover(
     """
     experiment = read_for("recover", config, overrides)
     workers = Workers(jobs, scheduler, progress)
-    family, _ = family_of(experiment)
-    if not isinstance(family, RuleFamily):
-        raise InputError("recover takes a decision task, such as search")
-    names = family.models(models)
-    if subjects < 1 or len(names) < 2:
-        raise InputError("recovery needs at least one subject and two models")
+    names, family = model_names(experiment, models), FAMILIES[experiment.task.subject_models]
+    if min(subjects, trials) < 1 or len(names) < 2:
+        raise InputError("recovery needs at least one subject, one trial and two models")
     limits.require_at_most(limits.JOBS, subjects * len(names) ** 2, "fits", "lower --subjects")
-    cells = subjects * len(names) * trials * (5 + 3 * max(family.task.set_sizes))
+    simulated = {name: family(experiment.task, name, experiment.fit) for name in names}
+    values = dict(zip(names, subject_values(experiment, list(simulated.values())), strict=True))
+
+    def trials_of(name: str, seed: int, n: int) -> pd.DataFrame:
+        model, rng = simulated[name], stream(seed, "simulate")
+        return pd.concat(fresh_trials(model, model.typical() | values[name], n, rng))
+
+    cells = subjects * len(names) * trials * trials_of(names[0], 0, 1).shape[1]
     limits.require_at_most(limits.TABLE_CELLS, cells, "simulated cells", "lower --trials")
     made_by = {f"{name} {i + 1}": name for name in names for i in range(subjects)}
     tables = [
-        _simulated(experiment, family, name, seed, trials).assign(subject=subject)
+        trials_of(name, seed, trials).assign(subject=subject)
         for seed, (subject, name) in enumerate(made_by.items(), experiment.seed * len(made_by))
     ]
-    fitting = Fitter(experiment, pd.concat(tables, ignore_index=True), names)
+    fitting = Fitter(experiment, pd.concat(tables, ignore_index=True), names, combined=False)
     with fresh_output(out, "recover", OUTPUTS, fitting.covers) as folder:
         fits, failures = fitting.run(workers, folder)
         report_failures(failures, "no matrix was made")
@@ -61,15 +64,3 @@ def recover(
         if folder:
             recovery.write(folder)
     return recovery
-
-
-def _simulated(
-    experiment: Experiment, family: RuleFamily, name: str, seed: int, n: int
-) -> pd.DataFrame:
-    task, model = family.task, family.model(name)
-    sigmas = tuple((gain * task.population.information_per_gain) ** -0.5 for gain in task.gains)
-    noise = task.noise or MeasurementNoise(sigmas=sigmas)
-    # Unless the design says otherwise, the least reliable level gets a gamma of shape 2.
-    tau = (noise.tau or max(noise.sigmas) ** -2 / 2) if model.variable_precision else 0.0
-    changes = {"seed": seed, "fixed": None, "task.noise": noise.model_dump() | {"tau": tau}}
-    return pd.DataFrame(simulate(experiment, changes, trials=n, observer=model.rule))

@@ -1,34 +1,37 @@
 """``ppcnet simulate``."""
 
 from collections.abc import Iterator
-from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.random import Generator
+from torch import Tensor
 
 from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.cells import RANKED_WORDS
-from ppcnet.analysis.data.design_checks import design_fault
 from ppcnet.analysis.data.designs import as_shown
-from ppcnet.analysis.data.sources import Data, read_selected
+from ppcnet.analysis.data.sources import Data
 from ppcnet.analysis.data.writing import write_new_csv
+from ppcnet.analysis.inference.fixing import Fixing, require_known_names, rule_of
+from ppcnet.analysis.models import FAMILIES, table_of
+from ppcnet.analysis.models.base import DECIMALS, SubjectModel
 from ppcnet.commands.stored import open_run
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source
 from ppcnet.experiment.schema import Experiment
 from ppcnet.networks import Network
+from ppcnet.parameters import Values
+from ppcnet.responses.base import Columns
 from ppcnet.runtime import limits
 from ppcnet.runtime.seeds import stream
-from ppcnet.tasks import DecisionTask
-from ppcnet.tasks.base import Columns, Use
+from ppcnet.tasks.base import Use
+from ppcnet.tasks.display import Displays, DisplayTask
 from ppcnet.trainers.runs import is_run
-
-DECIMALS = 6
 
 
 def simulate(
@@ -66,13 +69,12 @@ def simulate(
         experiment = read_for(use, source, overrides)
         _require_nothing_fixed(experiment)
         responder = observer or experiment.task.observer_names[0]
-    task, rng = experiment.task, stream(experiment.seed, "simulate")
-    drawn: Iterator[Columns]
+    family, rng = FAMILIES[experiment.task.subject_models], stream(experiment.seed, "simulate")
     if stimuli is None:
-        drawn = task.in_chunks(partial(task.simulate, responder), int(trials or 0), rng)
+        model = family(experiment.task, responder)
+        frames = fresh_trials(model, subject_values(experiment, [model])[0], int(trials or 0), rng)
     else:
-        drawn = _shown_again(experiment, responder, stimuli, rng)
-    frames = _frames(responder if isinstance(responder, str) else "network", drawn)
+        frames = _shown_again(experiment, responder, stimuli, rng)
     if out is None:
         first, advice = next(frames), "give out= to write them to a file"
         cells = (trials or 0) * first.shape[1]
@@ -89,9 +91,29 @@ def _require_nothing_fixed(experiment: Experiment) -> None:
     for key, value in experiment.fixed.items():
         if value is not None and getattr(experiment.task, key, None) != value:
             raise InputError(
-                f"simulate does not use fixed.{key}; a simulated subject's values are under task, "
-                "and fixed=null leaves out those that are meant for fitting"
+                f"simulate does not use fixed.{key}; a simulated subject's values are under "
+                "subject, and fixed=null leaves out those that are meant for fitting"
             )
+
+
+def subject_values(experiment: Experiment, models: list[SubjectModel]) -> list[Values]:
+    """What the config's ``subject`` says of each model."""
+    among_rivals = len({rule_of(model.name) for model in models}) > 1
+    fixings = [
+        Fixing(experiment.subject, list(model.parameters.values()), model.name, among_rivals)
+        for model in models
+    ]
+    require_known_names(experiment.subject, fixings)
+    return [fixing.values for fixing in fixings]
+
+
+def fresh_trials(
+    model: SubjectModel, values: Values, trials: int, rng: Generator
+) -> Iterator[pd.DataFrame]:
+    def draw(n: int, rng: Generator) -> Columns:
+        return model.sample(values, model.task.draw_displays(n, rng), rng)
+
+    return _frames(model.name, model.task.in_chunks(draw, trials, rng))
 
 
 def _frames(subject: str, drawn: Iterator[Columns]) -> Iterator[pd.DataFrame]:
@@ -106,40 +128,38 @@ def _frames(subject: str, drawn: Iterator[Columns]) -> Iterator[pd.DataFrame]:
 
 def _shown_again(
     experiment: Experiment, responder: str | Network, data: Data, rng: Generator
-) -> Iterator[Columns]:
+) -> Iterator[pd.DataFrame]:
+    family = FAMILIES[experiment.task.subject_models]
+    table = table_of(experiment).read_displays(data)
+    task: Any = as_shown(cast(DisplayTask, experiment.task), table)
+    model, shown = family(task, responder, trials=table), displays.as_displays(task, table)
+    names = list(model.parameters.values())
+    given = Fixing(experiment.subject, names, model.name).values
+    if not any(p.kind == "sigma" and p.name in given for p in names):
+        model, shown = (
+            family(task, responder),
+            shown._replace(level=_levels(task, table, shown, rng)),
+        )
+    (values,) = subject_values(experiment, [model])
+    drawn = (
+        model.sample(values, Displays(*(part[rows] for part in shown)), rng)
+        for rows in torch.arange(len(table)).split(list(task.chunks(len(table))))
+    )
+    unknown = [] if displays.has_answers(table) else [task.answer[0]]
+    return (frame.drop(columns=unknown) for frame in _frames(model.name, drawn))
+
+
+def _levels(task: DisplayTask, table: pd.DataFrame, shown: Displays, rng: Generator) -> Tensor:
     """The table's levels of reliability become the task's, from the least to the most."""
-    task = experiment.task
-    if not isinstance(task, DecisionTask):
-        raise InputError("this task takes its stimuli from task.stimuli, not from a table")
-    tables = read_selected(
-        [data], displays.COLUMNS, displays.optional_columns(task), experiment.fit
-    )
-    table = pd.concat(
-        [displays.parse(task, displays.complete(task, cells)) for cells in tables],
-        ignore_index=True,
-    )
-    stimuli, mask = displays.stimuli_and_mask(task, table)
-    task = as_shown(task, table)
-    if experiment.fit.check_design and (fault := design_fault(task, table)):
-        raise InputError(fault)
-    (names, level), own = displays.levels(table), sorted(set(task.reliabilities))
+    names, own = displays.levels(table)[0], sorted(set(task.reliabilities))
     if names == [displays.ANY_LEVEL]:
-        reliability = task.draw_reliability(mask, rng)
-    elif (
-        len(names) > 1
-        and not set(names) <= set(RANKED_WORDS)
-        and pd.to_numeric(pd.Series(names), errors="coerce").isna().any()
-    ):
+        return task.draw_levels(shown.mask, rng)
+    are_words = pd.to_numeric(pd.Series(names), errors="coerce").isna().any()
+    if len(names) > 1 and are_words and not set(names) <= set(RANKED_WORDS):
         raise InputError(f"the order of {', '.join(names)} is unknown; give reliability as numbers")
-    elif len(names) == len(own):
-        reliability = torch.tensor(own, dtype=torch.float64)[level] * mask
-    else:
+    if len(names) != len(own):
         raise InputError(
             f"the table has {len(names)} levels of reliability and the task {len(own)}; select "
             "one subject with fit.where.subject, or give as many task.gains"
         )
-    answer = torch.tensor(table.get("answer", 0 * table["set_size"]).to_numpy(int))
-    for rows in torch.arange(len(table)).split(list(task.chunks(len(table)))):
-        shown = task.show(stimuli[rows], answer[rows], reliability[rows], rng)
-        columns = task.respond(responder, shown, rng)
-        yield {k: v for k, v in columns.items() if k != task.answer[0] or "answer" in table}
+    return torch.tensor([task.reliabilities.index(value) for value in own])[shown.level]

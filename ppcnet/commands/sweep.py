@@ -68,6 +68,9 @@ def sweep(
         )
         table["error"] = [str(outcome.failures.get(name, "")) for name in settings]
         write_table(folder / "sweep.csv", table)
+    table.attrs["scores"] = list(
+        dict.fromkeys(s for e in runs.values() for s in e.task.response.scores)
+    )
     return table
 
 

@@ -13,7 +13,7 @@ from ppcnet.runtime.fingerprint import fingerprint
 from ppcnet.runtime.folders import claimed, refuse_to_overwrite
 from ppcnet.trainers.runs import Checkpoint, Run
 
-FREE_ON_RESUME = ("train.device", "train.checkpoint_every", "fit.", "fixed.")
+FREE_ON_RESUME = ("train.device", "train.checkpoint_every", "fit.", "fixed.", "subject.")
 
 
 def train(

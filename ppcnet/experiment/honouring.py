@@ -13,12 +13,12 @@ OF_TABLES = ("columns", "ignore", "where", "exclude", "sheets", "check_design")
 """The keys under ``fit`` that say how to read a table of displays."""
 NOT_OF_TABLES = tuple(f"fit.{key}" for key in Fitting.model_fields if key not in OF_TABLES)
 UNUSED: dict[Use, tuple[str, ...]] = {
-    "train": ("fit", "fixed"),
-    "evaluate": ("fit", "fixed"),
+    "train": ("fit", "fixed", "subject"),
+    "evaluate": ("fit", "fixed", "subject"),
     "simulate": ("network", "train", "evaluate", "fit", "fixed"),
     "simulate --stimuli": ("network", "train", "evaluate", "fixed", *NOT_OF_TABLES),
     "predict": ("seed", "network", "train", "evaluate", "fit", "fixed"),
-    "fit": ("network", "train", "evaluate"),
+    "fit": ("network", "train", "evaluate", "subject"),
     "recover": ("network", "train", "evaluate"),
 }
 
@@ -53,5 +53,5 @@ def _advice(use: Use, key: str) -> str:
     if use == "fit" and key.startswith("task."):
         return "; noise, lapses and priors are fitted, unless fixed.NAME holds them"
     if key.startswith("fixed."):
-        return "; fixed is for fitting, and a simulated subject's values are under task"
+        return "; fixed is for fitting, and a simulated subject's values are under subject"
     return " here; leave it out"

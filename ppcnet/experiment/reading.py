@@ -37,7 +37,7 @@ def read_config(source: Source, overrides: Overrides = ()) -> Experiment:
             changes |= {f"{section}.{key}": value for key, value in changes.pop(section).items()}
     for key in sorted(changes, key=lambda key: (key.count("."), not key.endswith(".kind"))):
         # The name of a parameter, a subject or a column may hold a dot.
-        dots = 1 if key.startswith("fixed.") else 2 if key.startswith(NAMES) else -1
+        dots = 1 if key.startswith(("fixed.", "subject.")) else 2 if key.startswith(NAMES) else -1
         _override(settings, key.split(".", dots), changes[key])
     try:
         experiment = Experiment.model_validate(settings)

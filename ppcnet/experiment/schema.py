@@ -100,6 +100,8 @@ class Experiment(Spec):
     fixed: dict[str, float | None] = Field(default_factory=dict)
     """Parameters not to fit: {lapse: 0}; for a subject, {lapse: {S1: 0}}; or for a model,
     {max_x: {criterion: -8}}."""
+    subject: dict[str, float | None] = Field(default_factory=dict)
+    """Parameters of a simulated subject, named as in fits.csv: {sigma: 5, criterion: 0.5}."""
 
     @classmethod
     def nested_keys(cls) -> list[str]:
@@ -122,7 +124,7 @@ class Experiment(Spec):
             raise InputError(f"the class of {task['kind']} must define {', '.join(lacking)}")
         return TASKS[task["kind"]].model_validate(task)
 
-    @field_validator("fixed", mode="before")
+    @field_validator("fixed", "subject", mode="before")
     @classmethod
     def _by_dotted_key(cls, fixed: Any) -> Any:
         return dict(flatten(fixed)) if isinstance(fixed, dict) else {} if fixed is None else fixed

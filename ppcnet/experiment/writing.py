@@ -21,7 +21,7 @@ def _lines(section: Spec, indent: str) -> Iterator[str]:
         if field.exclude:
             continue
         nested = isinstance(getattr(section, key), Spec)
-        if (nested or key == "fixed") and not indent:
+        if (nested or key in ("fixed", "subject")) and not indent:
             yield ""
         for line in (field.description or "").splitlines():
             yield f"{indent}# {line}"

@@ -81,6 +81,23 @@ class Network(nn.Module):
         self.architecture = architecture
         self.wiring: dict[str, Any] = dict(wiring)
 
+    @property
+    def layers(self) -> dict[str, nn.Module]:
+        """The hidden layers in order, named like ``items_1``."""
+        return {
+            f"{name}_{i}": layer
+            for name, stage in self.named_children()
+            for i, layer in enumerate(stage if isinstance(stage, Stage) else (), 1)
+        }
+
+    @property
+    def first_stage(self) -> Stage:
+        return next(stage for stage in self.children() if isinstance(stage, Stage))
+
+    def one_item(self, counts: Tensor) -> tuple[Tensor, ...]:
+        """The arguments for trials that each show one population, ``(trials, neurons)``."""
+        return (counts.repeat(1, self.wiring["neurons"] // counts.shape[1])[:, None],)
+
     def values_per_trial(self, counts: int) -> int:
         """The inputs and outputs of all layers, for a trial of so many counts."""
         return sum(sum(part.matrix.shape) for part in self.modules() if isinstance(part, Linear))

@@ -44,6 +44,9 @@ class SequentialNetwork(Network):
     def grid(self) -> Tensor:
         return bin_centres(self.wiring["reach"], self.wiring["bins"])
 
+    def one_item(self, counts: Tensor) -> tuple[Tensor, ...]:
+        return counts, counts
+
     def forward(
         self, counts: Tensor, remembered: Tensor | None = None, category: Tensor | None = None
     ) -> ChoiceAndEstimate:

@@ -17,14 +17,39 @@ from torch import Tensor
 
 def log_posterior(log_odds: Tensor) -> Tensor:
     """Normalized log probabilities, ``(trials, alternatives)``."""
-    return _by_alternative(log_odds).log_softmax(-1)
+    if log_odds.ndim == 1:
+        log_odds = torch.stack([-log_odds.clamp_min(0), log_odds.clamp_max(0)], -1)
+    return log_odds.log_softmax(-1)
 
 
-def choose(variable: Tensor) -> Tensor:
-    """The probability of each choice: the largest wins, and ties are broken at random."""
-    scores = _by_alternative(variable)
-    best = (scores >= scores.amax(-1, keepdim=True) - 1e-12).double()
-    return best / best.sum(-1, keepdim=True)
+def choose(variable: Tensor, criterion: float | None = None, noise: float = 0.0) -> Tensor:
+    """The probability of each choice, ``(trials, alternatives)``. See ``mean_choice``."""
+    p = mean_choice(variable[:, None], criterion, noise)
+    if variable.ndim == 1:
+        return p
+    p = p * (variable > -torch.inf)  # padding
+    return p / p.sum(-1, keepdim=True)
+
+
+def mean_choice(draws: Tensor, criterion: float | None, noise: float) -> Tensor:
+    """The same for several draws of each trial's variable, along the second axis.
+
+    Args:
+        criterion: If None, the largest wins, and ties are broken at random. Among locations, one
+            of those over the criterion is picked at random, or else one of them all.
+        noise: The standard deviation of noise on the variable; for the largest of several, the
+            temperature of a soft maximum.
+    """
+    scale = 1 / max(noise, 1e-12)
+    if criterion is None and draws.ndim > 2:
+        weight = ((draws - draws.amax(-1, keepdim=True)) * scale).clamp_min(-30).exp()
+    else:
+        weight = (((criterion or 0) - draws) * (scale * 0.5**0.5)).clamp(-6, 6).erfc() / 2
+        if draws.ndim == 2:
+            second = weight.mean(1)
+            return torch.stack([1 - second, second], -1)
+        weight = weight + 1e-6
+    return (weight / weight.sum(-1, keepdim=True)).mean(1)
 
 
 def draw(probabilities: Tensor, rng: Generator) -> Tensor:
@@ -68,12 +93,7 @@ def _best_item_criterion(variable: Tensor, optimal: Tensor) -> float:
     """The criterion that makes a random pick among the items above it most often right."""
     posterior = optimal.softmax(-1)
     top = variable.topk(min(2, variable.shape[-1])).values.numpy()
-    candidates = np.quantile(top, np.linspace(0.01, 0.99, 50))
-    accuracy = [float((choose((variable > k).double()) * posterior).sum()) for k in candidates]
+    # Spike counts give the same value again and again, and a criterion must not split those.
+    candidates = np.quantile(top, np.linspace(0.01, 0.99, 50)) + 1e-9
+    accuracy = [float((choose(variable, k) * posterior).sum()) for k in candidates]
     return float(candidates[np.argmax(accuracy)])
-
-
-def _by_alternative(variable: Tensor) -> Tensor:
-    if variable.ndim > 1:
-        return variable
-    return torch.stack([-variable.clamp_min(0), variable.clamp_max(0)], -1)

@@ -18,7 +18,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtr
 from torch import Tensor
 
 from ppcnet.numerics.quadrature import legendre_rule
@@ -68,6 +69,20 @@ class Observer:
     sigma_boundary: Tensor
     prior: TaperedPrior
     habits: Habits | None = None
+
+    def p_clockwise(self, theta: NDArray[Any], sigma: NDArray[Any]) -> NDArray[Any]:
+        """Of its choice before lapses, at some stimuli and levels of sensory noise."""
+        lean, _, guess = map(float, self.habits or (0, 0, 0))
+        return np.asarray(_with_blind_guesses(ndtr((theta + lean) / sigma), guess))
+
+    def estimate(self, remembered: Tensor, choice: Tensor | int, given: bool) -> Tensor:
+        """Before motor noise and habits, from the natural parameters of what it remembers."""
+        rule = conditioned.rule_of(self.rule, given)
+        return conditioned.estimate(rule, remembered, choice, self.sigma_memory, self.prior)
+
+
+def _with_blind_guesses(p_choice: Any, guess: float) -> Any:
+    return p_choice + BLIND * guess * (0.5 - p_choice)
 
 
 class Design(NamedTuple):
@@ -180,12 +195,10 @@ class Reports:
         if self.design.given:
             return theta.new_ones(len(theta))
         seen = torch.special.ndtr(theta * var_s.rsqrt().index_select(0, self.group))[:, 0]
-        return BLIND / 2 + (1 - BLIND) * seen
+        return torch.as_tensor(_with_blind_guesses(seen, guess=1))
 
     def _estimate(self, observer: Observer, x: Tensor, var_s: Tensor) -> Tensor:
-        rule = conditioned.rule_of(observer.rule, self.design.given)
-        remembered = torch.stack([x, torch.ones_like(x)]) / var_s
-        return conditioned.estimate(rule, remembered, 1, observer.sigma_memory, observer.prior)
+        return observer.estimate(torch.stack([x, torch.ones_like(x)]) / var_s, 1, self.design.given)
 
     @torch.no_grad()
     def _nodes(self, observer: Observer) -> tuple[Tensor, Tensor]:

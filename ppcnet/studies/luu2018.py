@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 import ppcnet
+from ppcnet.analysis.bias import correct_trials
 from ppcnet.analysis.figures.charts import chart, densities
 from ppcnet.analysis.figures.estimate_fits import inconsistent_shares
+from ppcnet.analysis.inference.jobs import Fit
 from ppcnet.analysis.inference.results import Fits
-from ppcnet.analysis.models.family import Fit
 from ppcnet.studies.running import Study
 
 STIMULI = list(range(-21, 22, 3))
@@ -40,7 +41,7 @@ def leads(fits: Fits) -> str:
 
 
 def parameters(study: Study, fits: list[Fit]) -> None:
-    names = [name for name in fits[0].values if "sigma" in name] + ["prior_width"]
+    names = [*fits[0].of_kind("sigma_sensory"), "sigma_memory", "sigma_motor", "prior_width"]
     table = (
         pd.DataFrame({fit.subject.title: fit.row for fit in fits})
         .T[names]
@@ -67,10 +68,8 @@ def given_against_chosen(study: Study, fit: Fit) -> None:
     rows = []
     for trials, _, predicted in fit.predicted[0]:
         name = "given" if predicted.design.given else "chosen"
-        right = trials.query("not inconsistent and choice * stimulus >= 0")
-        data = right.assign(bias=right["choice"] * right["estimate"] - right["stimulus"].abs())
         rows += [
-            data.assign(category=f"{name}, data"),
+            correct_trials(trials).assign(category=f"{name}, data"),
             predicted.table.assign(category=f"{name}, model"),
         ]
     table = pd.concat(rows).rename(columns={"bias": "bias (°)"})

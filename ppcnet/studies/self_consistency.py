@@ -5,6 +5,7 @@ from itertools import product
 import pandas as pd
 
 import ppcnet
+from ppcnet.analysis.bias import correct_trials
 from ppcnet.analysis.figures.charts import chart
 from ppcnet.studies.running import Study
 
@@ -84,14 +85,12 @@ def stand_in_for_a_person(study: Study, subject: str) -> None:
     selection = {"fit.where.subject": subject, "fit.where.experiment": 1, "fit.as_published": True}
     (fit,) = study.fit("self-consistent", "luu2018", selection, ["self-consistent"]).fits
     person = fit.subject.used
-    level_of = {
-        round(v, 6): key.removeprefix("sigma_sensory_")
-        for key, v in fit.values.items()
-        if "sensory" in key
-    }
-    task = {f"task.{key}": v for key, v in fit.values.items() if "sensory" not in key} | {
-        "task.sigma_sensory": list(level_of)
-    }
+    level_of, task = {}, {}
+    for parameter in fit.parameters:
+        value = fit.values[parameter.name]
+        if parameter.kind == "sigma_sensory":
+            level_of[round(value, 6)] = parameter.level
+        task[f"task.{parameter.kind}"] = list(level_of) if parameter.level else value
     study.train({"person": ("self-consistent", task | {"train.steps": study.size(700, 6000)})})
 
     tables, shown = (
@@ -103,12 +102,9 @@ def stand_in_for_a_person(study: Study, subject: str) -> None:
             ppcnet.simulate(study.path("person"), shown, trials=200_000, observer=observer)
         )
         tables.append(table.assign(responder=name, noise=table["noise"].map(level_of)))
-    trials = pd.concat(tables).query("choice * stimulus >= 0 and choice * estimate >= 0")
-    trials["distance (°)"], trials["noise"] = (
-        trials["stimulus"].abs(),
-        "stimulus noise " + trials["noise"] + "°",
-    )
-    trials["bias (°)"] = trials["choice"] * trials["estimate"] - trials["distance (°)"]
+    trials = pd.concat(map(correct_trials, tables))
+    trials = trials.rename(columns={"distance": "distance (°)", "bias": "bias (°)"})
+    trials["noise"] = "stimulus noise " + trials["noise"] + "°"
     bias = trials.pivot_table("bias (°)", ["noise", "distance (°)"], "responder", sort=False)
     gaps = bias.sub(bias["observer"], axis=0).pow(2).mean() ** 0.5
     finding = (

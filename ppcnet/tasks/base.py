@@ -4,20 +4,20 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial
 from inspect import get_annotations
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from numpy.random import Generator
 from torch import Tensor
 
 from ppcnet.networks import Architecture, Network
 from ppcnet.populations import Population
+from ppcnet.responses.base import Columns, Response
 from ppcnet.runtime.cores import in_order
 from ppcnet.spec import Spec
 
 T = TypeVar("T")
 Targets = Literal["observer", "labels"]
 Use = Literal["train", "evaluate", "simulate", "simulate --stimuli", "predict", "fit", "recover"]
-Columns = dict[str, Tensor]
 
 TASKS: dict[str, type["Task"]] = {}
 """Every task class that has been defined, by the default of its ``kind``."""
@@ -28,6 +28,11 @@ CHUNK_VALUES = 2**21
 
 class Task(Spec):
     """Defining a subclass with its own ``kind`` makes it available to configs."""
+
+    subject_models: ClassVar[str]
+    """The family of models by which its subjects are simulated and fitted."""
+    scored_by: ClassVar[dict[str, str]]
+    """The conditions by which scores are broken down, each with its title."""
 
     kind: str
     population: Population
@@ -62,9 +67,32 @@ class Task(Spec):
     @abstractmethod
     def counts_per_trial(self) -> int: ...
 
+    @property
     @abstractmethod
+    def response(self) -> Response:
+        """The kind of answer that is asked for."""
+
+    @property
+    @abstractmethod
+    def gain_levels(self) -> list[float]:
+        """The gains at which its neurons fire, from the least."""
+
+    @property
+    def own_figures(self) -> tuple[str, ...]:
+        """The names of the figures that make sense only for a task like this."""
+        return ()
+
+    @abstractmethod
+    def draw_displays(self, n: int, rng: Generator) -> Any:
+        """What is shown on fresh trials, before anyone has seen it."""
+
+    @abstractmethod
+    def show(self, displays: Any, rng: Generator) -> Any:
+        """Trials: the displays with what was observed of them."""
+
     def sample(self, n: int, rng: Generator) -> Any:
-        """Fresh trials, in the form that this kind of task has."""
+        """Fresh trials."""
+        return self.show(self.draw_displays(n, rng), rng)
 
     @abstractmethod
     def network(self, architecture: Architecture) -> Network:
@@ -78,13 +106,16 @@ class Task(Spec):
     def inputs(self, examples: Columns) -> tuple[Tensor, ...]:
         """The arguments of the network."""
 
-    @abstractmethod
     def loss(self, output: Any, examples: Columns) -> Tensor:
         """What training minimizes."""
+        return self.response.loss(output, examples["target"])
 
     @abstractmethod
-    def simulate(self, responder: str | Network, n: int, rng: Generator) -> Columns:
-        """A table of fresh trials, with the responses of a named observer or of a network."""
+    def compare(self, trials: Any, output: Any, rng: Generator) -> Columns:
+        """The conditions of each trial, and the record of what everyone answered."""
+
+    def prepare_observers(self) -> None:
+        """Do ahead of scoring what each of its threads would otherwise do for itself."""
 
     def unused_by(self, use: Use) -> list[str]:
         """The dotted keys that make no difference to a command, with this kind of task."""

@@ -9,7 +9,9 @@ from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.numerics.quadrature import NEGLIGIBLE, log_half_circle
 from ppcnet.numerics.special import log_i0
+from ppcnet.responses.base import Columns
 from ppcnet.spaces import LINE, Circle
+from ppcnet.tasks.display import Layout
 from ppcnet.tasks.targets import TargetTask
 
 
@@ -34,6 +36,14 @@ class Change(TargetTask):
     @property
     def span(self) -> float:
         return self.first.span + self.change.span
+
+    @property
+    def layout(self) -> Layout:
+        return super().layout._replace(of_changes=True, values={"change": self.change.points})
+
+    def plotted_against(self, evidence: Evidence) -> Columns:
+        change = self.likeliest_target(evidence)[0]
+        return {"change (°)": change if self.question == "categorize" else change.abs()}
 
     def check(self) -> None:
         self.first.require_space(self.space, "first")

@@ -11,7 +11,7 @@ from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.populations import CirclePopulation
 from ppcnet.spec import Several, Spread
-from ppcnet.tasks.display import Trials
+from ppcnet.tasks.display import Displays, Trials
 from ppcnet.tasks.search import Search
 
 
@@ -43,14 +43,16 @@ class ContrastSearch(Search):
             population.require_exact(self.span)
         super().check()
 
-    def show(self, stimuli: Tensor, label: Tensor, reliability: Tensor, rng: Generator) -> Trials:
+    def show(self, displays: Displays, rng: Generator) -> Trials:
+        stimuli, label, level, mask = displays
+        reliability = torch.tensor(self.gains, dtype=torch.float64)[level] * mask
         counts = sum(
             population.sample(stimuli, reliability * (reliability == gain), rng)
             for gain, population in zip(self.gains, self._populations, strict=True)
         )
         assert isinstance(counts, Tensor)
         natural = self.population.decode(counts).natural
-        evidence = CountedEvidence(self.space, natural, reliability > 0, counts.sum(-1).double())
+        evidence = CountedEvidence(self.space, natural, mask, counts.sum(-1).double())
         return Trials(stimuli, label, reliability, counts, evidence)
 
     def local_llr(self, evidence: Evidence, side: int = 0) -> Tensor:

@@ -2,24 +2,25 @@
 
 import math
 from abc import abstractmethod
-from functools import lru_cache
-from typing import Self
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import ClassVar, Self
 
 import torch
 from numpy.random import Generator
 from pydantic import Field, model_validator
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
-from ppcnet.networks import Network
 from ppcnet.observers import choices
 from ppcnet.observers.rules import Rule
+from ppcnet.responses import Answers, Choice, Decided, Location, YesNo
 from ppcnet.runtime import limits
+from ppcnet.runtime.cores import in_order
 from ppcnet.runtime.seeds import stream
 from ppcnet.spec import Several, unknown
-from ppcnet.tasks.base import Columns, Targets, Use
+from ppcnet.tasks.base import Use
 from ppcnet.tasks.display import DisplayTask, Trials
 
 TUNING_TRIALS = 100_000
@@ -27,6 +28,8 @@ TUNING_TRIALS = 100_000
 
 class DecisionTask(DisplayTask):
     """A subclass says how stimuli follow from the true answer, and how likely each answer is."""
+
+    subject_models: ClassVar[str] = "rules"
 
     prior: float = Field(0.5, gt=0, lt=1)
     """Probability that the answer is present, clockwise, same or the second array."""
@@ -52,6 +55,10 @@ class DecisionTask(DisplayTask):
     def answer(self) -> tuple[str, tuple[int, ...]]:
         """The column that holds the true answer in a table, and the code of each alternative."""
         return "label", (0, 1)
+
+    @property
+    def response(self) -> Choice:
+        return (Location if self.asks_location else YesNo)(self.answer[1])
 
     @property
     def observer_names(self) -> tuple[str, ...]:
@@ -102,23 +109,18 @@ class DecisionTask(DisplayTask):
                 "log_likelihood_ratio() and stimuli() disagree"
             )
 
-    def sample(self, n: int, rng: Generator) -> Trials:
-        mask = self.draw_mask(n, rng)
+    def stimuli_and_label(self, mask: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
         label = choices.draw(choices.log_posterior(self.log_prior(mask)).exp(), rng)
-        stimuli = self.stimuli(label, mask, rng).double()
-        if stimuli.shape[:2] != mask.shape:
-            raise InputError(
-                f"stimuli() gave shape {tuple(stimuli.shape)}, not {tuple(mask.shape)}"
-            )
-        return self.show(stimuli, label, self.draw_reliability(mask, rng), rng)
+        return self.stimuli(label, mask, rng), label
+
+    def require_observer(self, name: str, what: str = "observer") -> None:
+        if name not in ("optimal", *self.rules):
+            raise InputError(unknown(what, name, ["optimal", *self.rules]))
 
     def rule(self, observer: str) -> Rule:
         """A named observer, the optimal one included."""
-        if observer == "optimal":
-            return Rule(self.optimal, free_criterion=False)
-        if observer not in self.rules:
-            raise InputError(unknown("observer", observer, ["optimal", *self.rules]))
-        return self.rules[observer]
+        self.require_observer(observer)
+        return self.rules.get(observer) or Rule(self.optimal, free_criterion=False)
 
     def variable(self, observer: str, evidence: Evidence) -> Tensor:
         """The decision variable of a named observer."""
@@ -131,15 +133,27 @@ class DecisionTask(DisplayTask):
         """
         if variable is None:
             variable = self.variable(observer, evidence)
-        if self.rule(observer).free_criterion:
-            criterion = variable.new_zeros(len(variable), dtype=torch.float64)
-            for size in evidence.set_size.unique().tolist():
-                criterion[evidence.set_size == size] = self.calibration(observer, size).criterion
-            over = variable > criterion[:, None] if self.asks_location else variable - criterion
-            variable = over.double()
         if self.asks_location:
             variable = variable.masked_fill(~evidence.mask, -torch.inf)
-        return choices.choose(variable)
+        if not self.rule(observer).free_criterion:
+            return choices.choose(variable)
+        return by_set_size(
+            evidence.set_size,
+            lambda size, rows: choices.choose(
+                variable[rows], self.calibration(observer, size).criterion
+            ),
+        )
+
+    def answers_to(self, trials: Trials, output: Tensor) -> Answers:
+        evidence = trials.evidence
+        outputs = {"network": output, "optimal": self.optimal(evidence)}
+        rules = {name: self._decided(name, evidence) for name in self.observer_names[1:]}
+        return Answers(trials.label, outputs | rules, self.log_prior(evidence.mask))
+
+    def prepare_observers(self) -> None:
+        if len(self.observer_names) > 1 and not self.asks_location:
+            rule = self.observer_names[1]
+            list(in_order(partial(self.calibration, rule, size) for size in set(self.set_sizes)))
 
     def calibration(self, observer: str, set_size: int) -> choices.Calibration:
         """A rule's best criterion at one set size, found on trials that nothing else uses."""
@@ -147,41 +161,22 @@ class DecisionTask(DisplayTask):
         rules = self.observer_names[1:] if together else (observer,)
         return _calibrations(self.model_copy(update={"set_sizes": (set_size,)}), rules)[observer]
 
-    def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
-        trials = self.sample(n, rng)
-        assert trials.counts is not None
-        if targets == "labels":
-            posterior = torch.eye(len(self.answer[1]))[trials.label]
-        else:
-            posterior = choices.log_posterior(self.optimal(trials.evidence)).exp().float()
-        target = posterior if self.asks_location else posterior[:, 1].contiguous()
-        return {"counts": trials.counts, "mask": trials.evidence.mask, "target": target}
-
-    def loss(self, output: Tensor, examples: Columns) -> Tensor:
-        """Cross-entropy, in nats."""
+    def _decided(self, rule: str, evidence: Evidence) -> Decided:
+        """A rule has no posterior of its own, so it is lent the best one that rises with it."""
+        variable, log_odds = self.variable(rule, evidence), None
         if not self.asks_location:
-            return binary_cross_entropy_with_logits(output, examples["target"])
-        log_q = output.log_softmax(-1).where(examples["mask"], 0.0)
-        return -(examples["target"] * log_q).sum(-1).mean()
+            log_odds = by_set_size(
+                evidence.set_size,
+                lambda size, rows: self.calibration(rule, size).log_odds(variable[rows]),
+            )
+        return Decided(variable, self.decide(rule, evidence, variable), log_odds)
 
-    def guesses(self, mask: Tensor) -> Tensor:
-        """The probability of each alternative on a lapse, ``(trials, alternatives)``."""
-        possible = (mask if self.asks_location else mask.new_ones(len(mask), 2)).double()
-        return possible / possible.sum(-1, keepdim=True)
 
-    def simulate(self, responder: str | Network, n: int, rng: Generator) -> Columns:
-        return self.respond(responder, self.sample(n, rng), rng)
-
-    def respond(self, responder: str | Network, trials: Trials, rng: Generator) -> Columns:
-        """The table of some trials, with a response to each."""
-        mask = trials.evidence.mask
-        if isinstance(responder, str):
-            p = self.decide(responder, trials.evidence)
-        else:
-            p = choices.choose(responder.respond(*trials.inputs))
-        response = choices.draw(torch.lerp(p, self.guesses(mask), self.lapse), rng)
-        truth, codes = self.answer[0], torch.tensor(self.answer[1])
-        return self.columns(trials) | {truth: codes[trials.label], "response": codes[response]}
+def by_set_size(set_size: Tensor, work: Callable[[int, Tensor], Tensor]) -> Tensor:
+    """Gather what some work gives for each set size and the indices of its trials."""
+    rows = {size: (set_size == size).nonzero()[:, 0] for size in set_size.unique().tolist()}
+    parts = torch.cat([work(size, own) for size, own in rows.items()])
+    return torch.empty_like(parts).index_copy_(0, torch.cat(list(rows.values())), parts)
 
 
 @lru_cache(maxsize=2 * limits.LEVELS)

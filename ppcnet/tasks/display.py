@@ -1,7 +1,8 @@
 """Tasks that show a display of items, each encoded by its own population."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import torch
 from numpy.random import Generator
@@ -10,14 +11,48 @@ from torch import Tensor
 
 from ppcnet.distributions import Uniform
 from ppcnet.errors import InputError
-from ppcnet.evidence import Evidence
+from ppcnet.evidence import Encoder, Evidence
 from ppcnet.networks import Architecture, ItemNetwork, Network, PlainNetwork
 from ppcnet.noise import MeasurementNoise
 from ppcnet.populations import AnyPopulation, CirclePopulation
+from ppcnet.responses import Answers, Choice, Number
+from ppcnet.responses.base import Columns
 from ppcnet.runtime import limits
 from ppcnet.spaces import Space
-from ppcnet.spec import Levels
-from ppcnet.tasks.base import Columns, Task, Use
+from ppcnet.spec import Levels, unknown
+from ppcnet.tasks.base import Targets, Task, Use
+
+GAIN_LEVELS = 5
+
+
+class Displays(NamedTuple):
+    """As ``Trials``, with each item's ``level`` as an index into the task's reliabilities."""
+
+    stimuli: Tensor
+    label: Tensor
+    level: Tensor
+    mask: Tensor
+
+
+class Layout(NamedTuple):
+    """What every display of a task has in common, so that a table can be checked against it.
+
+    Attributes:
+        of_changes: An item's value is its change between two displays.
+        centre: The value about which items are spread; None for the first item's own.
+        values: By their key in the config, the values of targets and then of distractors. A list
+            is empty for a continuum.
+        homogeneous: Whether distractors that are free to differ are equal.
+        targets: How many items are targets when any is.
+        detects: The answer is whether there is a target.
+    """
+
+    of_changes: bool = False
+    centre: float | None = 0.0
+    values: dict[str, list[float]] | None = None
+    homogeneous: bool | None = None
+    targets: int | str | None = None
+    detects: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,8 +79,14 @@ class Trials:
         assert self.counts is not None
         return self.counts, self.evidence.mask
 
+    @property
+    def gain(self) -> Tensor:
+        """The mean over each trial's items."""
+        return self.reliability.sum(-1) / self.evidence.set_size
+
 
 class DisplayTask(Task):
+    scored_by: ClassVar[dict[str, str]] = {"gain": "mean gain", "set_size": "set size"}
     needs_even_rate: ClassVar[bool] = True
     """False for a task whose observer allows for a summed rate that varies with the stimulus."""
 
@@ -61,6 +102,35 @@ class DisplayTask(Task):
     """The neurons that encode an item. Its kind also says which space stimuli live on."""
     noise: MeasurementNoise | None = None
     """Scalar measurements in place of spikes, for simulate: {sigmas: [3], alpha: 0, tau: 0}."""
+
+    @property
+    @abstractmethod
+    def response(self) -> Choice | Number: ...
+
+    @abstractmethod
+    def stimuli_and_label(self, mask: Tensor, rng: Generator) -> tuple[Tensor, Tensor]: ...
+
+    @abstractmethod
+    def optimal(self, evidence: Evidence) -> Tensor:
+        """The optimal observer's answer, in the form of the network's output."""
+
+    @abstractmethod
+    def answers_to(self, trials: Trials, output: Tensor) -> Answers: ...
+
+    @property
+    def encoder(self) -> Encoder:
+        if self.noise is None and self.needs_even_rate:
+            # Only spikes need this, so it does not stand in the way of fitting measurements.
+            self.population.require_exact(self.span)
+        return self.noise or self.population
+
+    @property
+    def gain_levels(self) -> list[float]:
+        return sorted(set(self.gains))
+
+    @property
+    def layout(self) -> Layout:
+        return Layout()
 
     @property
     def displays(self) -> int:
@@ -127,10 +197,9 @@ class DisplayTask(Task):
         self.check()
         return self
 
-    def _require_exact(self) -> None:
-        """Only spikes need this, so it does not stand in the way of fitting measurements."""
-        if self.needs_even_rate:
-            self.population.require_exact(self.span)
+    def require_observer(self, name: str, what: str = "observer") -> None:
+        if name != "optimal":
+            raise InputError(unknown(what, name, ["optimal"]))
 
     def check(self) -> None:
         """Raise ``InputError`` if the settings do not go together."""
@@ -142,27 +211,26 @@ class DisplayTask(Task):
         from_the_table = ["task.set_sizes"] if use == "simulate --stimuli" else []
         return ["network.choice_feedback", *from_the_table, *(neurons if self.noise else [])]
 
-    def draw_mask(self, n: int, rng: Generator) -> Tensor:
+    def draw_displays(self, n: int, rng: Generator) -> Displays:
         set_size = torch.from_numpy(rng.choice(self.set_sizes, n))
-        return torch.arange(max(self.set_sizes)) < set_size[:, None]
+        mask = torch.arange(max(self.set_sizes)) < set_size[:, None]
+        stimuli, label = self.stimuli_and_label(mask, rng)
+        if stimuli.shape[:2] != mask.shape:
+            raise InputError(
+                f"stimuli() gave shape {tuple(stimuli.shape)}, not {tuple(mask.shape)}"
+            )
+        return Displays(stimuli.double(), label, self.draw_levels(mask, rng), mask)
 
-    def draw_reliability(self, mask: Tensor, rng: Generator) -> Tensor:
-        drawn = rng.choice(
-            self.reliabilities, (len(mask), 1) if self.shared_reliability else mask.shape
-        )
-        return torch.from_numpy(drawn) * mask
+    def draw_levels(self, mask: Tensor, rng: Generator) -> Tensor:
+        shape = (len(mask), 1) if self.shared_reliability else mask.shape
+        return torch.from_numpy(rng.choice(len(self.reliabilities), shape)).expand_as(mask)
 
-    def show(self, stimuli: Tensor, label: Tensor, reliability: Tensor, rng: Generator) -> Trials:
-        """Encode some displays. A reliability of 0 marks padding."""
-        mask = reliability > 0
+    def show(self, displays: Displays, rng: Generator) -> Trials:
+        stimuli, label, level, mask = displays
+        reliability = torch.tensor(self.reliabilities, dtype=torch.float64)[level] * mask
         seen = reliability if self.displays == 1 else reliability[..., None].expand_as(stimuli)
-        if self.noise is not None:
-            evidence = self.noise.measure(self.space, stimuli, seen, mask, rng)
-            return Trials(stimuli, label, reliability, None, evidence)
-        self._require_exact()
-        counts = self.population.sample(stimuli, seen, rng)
-        evidence = Evidence(self.space, self.population.decode(counts).natural, mask)
-        return Trials(stimuli, label, reliability, counts.flatten(2), evidence)
+        counts, evidence = self.encoder.encode(self.space, stimuli, seen, mask, rng)
+        return Trials(stimuli, label, reliability, counts, evidence)
 
     def network(self, architecture: Architecture) -> Network:
         if self.noise is not None:
@@ -178,9 +246,35 @@ class DisplayTask(Task):
         wiring |= {"set_size_input": False, "locations": 0} | self.wiring
         return ItemNetwork(architecture, **wiring)
 
+    def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
+        trials, response = self.sample(n, rng), self.response
+        if targets == "labels":
+            target = response.certain(trials.label)
+        else:
+            target = response.target(self.optimal(trials.evidence))
+        return dict(zip(("counts", "mask"), trials.inputs, strict=True), target=target)
+
     def inputs(self, examples: Columns) -> tuple[Tensor, ...]:
         mixed = len(set(self.set_sizes)) > 1
         return (examples["counts"], examples["mask"]) if mixed else (examples["counts"],)
+
+    def compare(self, trials: Trials, output: Tensor, rng: Generator) -> Columns:
+        """A trial's ``gain`` is the mean gain of its items, to the nearest of five levels."""
+        levels = torch.tensor(self.gains, dtype=torch.float64)
+        if not self.shared_reliability and max(self.set_sizes) > 1:
+            levels = torch.linspace(levels.min(), levels.max(), GAIN_LEVELS, dtype=torch.float64)
+        return {
+            "gain": levels[(trials.gain[:, None] - levels).abs().argmin(-1)],
+            "set_size": trials.evidence.set_size,
+            **self.response.record(self.answers_to(trials, output.double())),
+        }
+
+    def plotted_against(self, evidence: Evidence) -> Columns:
+        """Features in degrees of some noiseless displays, for the figures of a fit."""
+        if self.displays > 1:
+            return {}
+        gaps = self.space.wrap(evidence.measurement - evidence.measurement[:, :1]).abs()
+        return {"spread of the items (°)": (gaps * evidence.mask).amax(-1)}
 
     def columns(self, trials: Trials) -> Columns:
         """The displays, as a table has them."""

@@ -1,20 +1,22 @@
 """Tasks whose answer is a number of degrees."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 from numpy.random import Generator
 from torch import Tensor
 
-from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
-from ppcnet.networks import Network
-from ppcnet.spec import unknown
-from ppcnet.tasks.base import Columns, Targets
+from ppcnet.responses import Angle, Answers, Number
+from ppcnet.spaces import LINE
 from ppcnet.tasks.display import DisplayTask, Trials
 
 
 class EstimationTask(DisplayTask):
     """A subclass says how stimuli and the true value are drawn, and gives its posterior mean."""
+
+    subject_models: ClassVar[str] = "estimates"
+    scored_by: ClassVar[dict[str, str]] = {"gain": "mean gain"}
 
     @abstractmethod
     def stimuli_and_value(self, mask: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
@@ -28,27 +30,12 @@ class EstimationTask(DisplayTask):
     def observer_names(self) -> tuple[str, ...]:
         return ("optimal",)
 
-    def sample(self, n: int, rng: Generator) -> Trials:
-        mask = self.draw_mask(n, rng)
-        stimuli, value = self.stimuli_and_value(mask, rng)
-        return self.show(stimuli, value, self.draw_reliability(mask, rng), rng)
+    @property
+    def response(self) -> Number:
+        return Number("value") if self.space is LINE else Angle("value", self.space)
 
-    def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
-        trials = self.sample(n, rng)
-        assert trials.counts is not None
-        target = trials.label if targets == "labels" else self.optimal(trials.evidence)
-        return {"counts": trials.counts, "mask": trials.evidence.mask, "target": target.float()}
+    def stimuli_and_label(self, mask: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
+        return self.stimuli_and_value(mask, rng)
 
-    def loss(self, output: Tensor, examples: Columns) -> Tensor:
-        """The squared error in degrees², the short way round on the circle."""
-        return self.space.wrap(output - examples["target"]).square().mean()
-
-    def simulate(self, responder: str | Network, n: int, rng: Generator) -> Columns:
-        trials = self.sample(n, rng)
-        if isinstance(responder, Network):
-            estimate = self.space.wrap(responder.respond(*trials.inputs).double())
-        elif responder == "optimal":
-            estimate = self.optimal(trials.evidence)
-        else:
-            raise InputError(unknown("observer", responder, self.observer_names))
-        return self.columns(trials) | {"value": trials.label, "estimate": estimate}
+    def answers_to(self, trials: Trials, output: Tensor) -> Answers:
+        return Answers(trials.label, {"network": output, "optimal": self.optimal(trials.evidence)})

@@ -10,6 +10,7 @@ from ppcnet.observers.rules import DEGREES, Rule, max_difference
 from ppcnet.spaces import LINE, Circle
 from ppcnet.spec import Spread
 from ppcnet.tasks.decision import DecisionTask
+from ppcnet.tasks.display import Layout
 
 
 class Sameness(DecisionTask):
@@ -29,6 +30,10 @@ class Sameness(DecisionTask):
     @property
     def answer(self) -> tuple[str, tuple[int, ...]]:
         return "same", (0, 1)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(centre=None)
 
     @property
     def rules(self) -> dict[str, Rule]:

@@ -6,12 +6,24 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from ppcnet.distributions import GAUSSIAN_SPAN, AnyDistribution, Distribution, Fixed, Uniform
+from ppcnet.distributions import (
+    GAUSSIAN_SPAN,
+    AnyDistribution,
+    Distribution,
+    Fixed,
+    Gaussian,
+    Uniform,
+)
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
+from ppcnet.responses.base import Columns
 from ppcnet.spaces import LINE
 from ppcnet.spec import SpreadOrZero
+from ppcnet.tasks.display import Layout
 from ppcnet.tasks.targets import TargetTask
+
+SAME = 0.01
+"""Degrees within which two stimuli are taken to be equal."""
 
 
 class Search(TargetTask):
@@ -40,6 +52,34 @@ class Search(TargetTask):
     @property
     def mean_is_enough(self) -> bool:
         return super().mean_is_enough and not self.homogeneous
+
+    @property
+    def own_figures(self) -> tuple[str, ...]:
+        has_external_noise = self.question == "detect" and isinstance(self.distractor, Gaussian)
+        return (*super().own_figures, "auc") if has_external_noise else super().own_figures
+
+    @property
+    def layout(self) -> Layout:
+        layout = super().layout._replace(centre=self.distractor.centre)
+        if self.external_noise:
+            return layout
+        can_differ = not self.distractor.points and self.targets == 1
+        return layout._replace(
+            values={"target": self.target.points, "distractor": self.distractor.points},
+            homogeneous=self.homogeneous if self.homogeneous or can_differ else None,
+        )
+
+    def plotted_against(self, evidence: Evidence) -> Columns:
+        x = evidence.measurement
+        if self.question == "categorize":
+            target, others = self.likeliest_target(evidence)
+            common = {"distractor (°)": (x * others).sum(-1) / others.sum(-1)}
+            return {"target (°)": target} | (common if self.homogeneous else {})
+        if self.question != "2afc" and isinstance(self.target, Fixed):
+            gap = self.space.wrap(x - self.target.value).abs()
+            nearest = gap.where(evidence.mask & (gap > SAME), torch.inf).amin(-1)
+            return {"nearest distractor (°)": nearest}
+        return super().plotted_against(evidence)
 
     def check(self) -> None:
         self.target.require_space(self.space, "target")

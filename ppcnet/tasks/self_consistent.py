@@ -1,27 +1,42 @@
 """A choice about a boundary, then an estimate from memory (Luu & Stocker 2018)."""
 
 import math
-from dataclasses import dataclass, replace
-from itertools import compress
-from typing import Literal, Self
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import torch
 from numpy.random import Generator
 from pydantic import Field, model_validator
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 
 from ppcnet.errors import InputError
 from ppcnet.layers import Memory
 from ppcnet.networks import Architecture, ChoiceAndEstimate, Network, SequentialNetwork, bin_centres
 from ppcnet.observers import choices, conditioned
 from ppcnet.observers.conditioned import OBSERVERS, TaperedPrior, has_memory
-from ppcnet.observers.reports import LEAST_MEMORY_NOISE, LEAST_MOTOR_NOISE, Observer
 from ppcnet.populations import LinePopulation
+from ppcnet.responses import Answers, InTurn, NumberAfterChoice, Posterior, YesNo
+from ppcnet.responses.base import Columns
 from ppcnet.runtime import limits
 from ppcnet.spaces import LINE
-from ppcnet.spec import Degrees, Levels, Several, Spread, SpreadOrZero, unknown
-from ppcnet.tasks.base import Columns, Targets, Task, Use
+from ppcnet.spec import Degrees, Levels, Several, Spread, SpreadOrZero
+from ppcnet.tasks.base import Targets, Task, Use
+
+RESPONSE = InTurn(
+    log_odds=YesNo((-1, 1), comes_first=True),
+    log_posterior=Posterior(),
+    estimate=NumberAfterChoice("stimulus"),
+)
+
+
+class Displays(NamedTuple):
+    """As ``Trials``, with an index into ``sigma_sensory``. A given category is the true one."""
+
+    theta: Tensor
+    level: Tensor
+    shift: Tensor
+    category: Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -30,7 +45,7 @@ class Trials:
 
     Attributes:
         theta: The stimulus, in degrees from the boundary.
-        sigma: The level of sensory noise, in degrees.
+        sigma, gain: The level of sensory noise in degrees, and the gain that gives it.
         sensory, remembered: ``η`` of the measurement before and after memory, ``(2, trials)``.
             Both carry the sensory precision. The second is measured from ``boundary``.
         shift: Where the boundary lies at the estimate, in degrees from where it was.
@@ -41,6 +56,7 @@ class Trials:
 
     theta: Tensor
     sigma: Tensor
+    gain: Tensor
     sensory: Tensor
     remembered: Tensor
     shift: Tensor
@@ -55,6 +71,9 @@ class Trials:
 
 
 class SelfConsistent(Task):
+    subject_models: ClassVar[str] = "conditioned"
+    scored_by: ClassVar[dict[str, str]] = {"sigma_sensory": "sensory noise (°)"}
+
     kind: str = "self-consistent"
     """search, change, sameness, self-consistent, or a task of your own."""
     sigma_sensory: Levels[Spread] = (3.66, 5.5, 9.24)
@@ -110,6 +129,18 @@ class SelfConsistent(Task):
         return OBSERVERS[:3]
 
     @property
+    def response(self) -> InTurn:
+        return RESPONSE
+
+    @property
+    def gain_levels(self) -> list[float]:
+        return sorted(self.gain(torch.tensor(self.sigma_sensory)).tolist())
+
+    @property
+    def own_figures(self) -> tuple[str, ...]:
+        return ("choice_feedback",)
+
+    @property
     def counts_per_trial(self) -> int:
         return 2 * self.population.neurons + self.bins
 
@@ -129,42 +160,37 @@ class SelfConsistent(Task):
         """The gain at which the mean precision is ``1/σ²``."""
         return (self.population.width / sigma) ** 2 / self.population.spikes_per_gain
 
-    def sample(self, n: int, rng: Generator, spikes: bool = True) -> Trials:
+    def draw_displays(self, n: int, rng: Generator) -> Displays:
         theta = self.prior.sample(n, rng) if self.stimuli is None else _pick(self.stimuli, n, rng)
-        sigma, shift = _pick(self.sigma_sensory, n, rng), _pick(self.boundary_shifts, n, rng)
-        drift, misplaced = torch.from_numpy(rng.standard_normal((2, n)))
+        level = _pick(range(len(self.sigma_sensory)), n, rng)
+        return Displays(theta, level, _pick(self.boundary_shifts, n, rng))
+
+    def show(self, displays: Displays, rng: Generator, spikes: bool = True) -> Trials:
+        theta, level, shift, category = displays
+        sigma = torch.tensor(self.sigma_sensory, dtype=torch.float64)[level]
+        drift, misplaced = torch.from_numpy(rng.standard_normal((2, len(theta))))
         boundary = shift + self.sigma_boundary * misplaced
         moved = self.sigma_memory * drift - boundary
-        context = shift, boundary, _side(theta, rng) if self.category_given else None
+        if self.category_given and category is None:
+            category = side_of(theta, rng)
+        shown, context = (theta, sigma, self.gain(sigma)), (shift, boundary, category)
         if not spikes:
             m, j = LINE.scatter(theta, sigma**-2, rng), sigma**-2
-            return Trials(theta, sigma, LINE.natural(m, j), LINE.natural(m + moved, j), *context)
+            return Trials(*shown, LINE.natural(m, j), LINE.natural(m + moved, j), *context)
         self._require_exact()
         counts = self.population.sample(theta, self.gain(sigma), rng)
         held = Memory(1 / self.population.spacing)(counts, moved)
-        sensory, remembered = self.population.decode(torch.stack([counts, held], 1)).natural.unbind(
-            -1
-        )
-        return Trials(theta, sigma, sensory, remembered, *context, (counts, held))
+        eta = self.population.decode(torch.stack([counts, held], 1)).natural
+        return Trials(*shown, eta[..., 0], eta[..., 1], *context, (counts, held))
 
     def log_odds(self, trials: Trials) -> Tensor:
         return conditioned.choice_log_odds(trials.sensory, self.prior)
 
     def estimate(self, observer: str, trials: Trials, choice: Tensor | int) -> Tensor:
         """What a named observer estimates after some choices, measured from ``trials.boundary``."""
-        rule, memory = self._rule(observer), self.sigma_memory * has_memory(observer)
+        rule = conditioned.rule_of(observer, self.category_given)
+        memory = self.sigma_memory * has_memory(observer)
         return conditioned.estimate(rule, trials.remembered, choice, memory, self.prior)
-
-    def observer(self, name: str) -> Observer:
-        """A named observer of scalar measurements, whose reports have a density."""
-        if self.sigma_motor < LEAST_MOTOR_NOISE:
-            raise InputError(f"a density needs task.sigma_motor of at least {LEAST_MOTOR_NOISE}")
-        memory = max(self.sigma_memory * has_memory(name), LEAST_MEMORY_NOISE)
-        sensory, *late = (
-            torch.tensor(noise, dtype=torch.float64)
-            for noise in (self.sigma_sensory, memory, self.sigma_motor, self.sigma_boundary)
-        )
-        return Observer(self._rule(name), sensory, late[0], late[1], late[2], self.prior)
 
     def log_posterior(self, remembered: Tensor, choice: Tensor | int) -> Tensor:
         """The self-consistent posterior over ``grid`` (eq. 6); a choice of 0 keeps both sides."""
@@ -217,53 +243,46 @@ class SelfConsistent(Task):
         """The two cross-entropies in nats, plus the squared error in degrees²."""
         side = (output.choice > 0).long()
         chosen = torch.arange(len(side), device=side.device), side
-        return (
-            binary_cross_entropy_with_logits(output.log_odds, examples["clockwise"])
-            + cross_entropy(output.log_posterior, examples["posterior"][chosen])
-            + mse_loss(output.estimate, examples["estimate"][chosen])
-        )
-
-    def simulate(self, responder: str | Network, n: int, rng: Generator) -> Columns:
-        if isinstance(responder, str) and not has_memory(responder):
-            return self.model_copy(update={"sigma_memory": 0.0}).simulate(OBSERVERS[0], n, rng)
-        spikes = not isinstance(responder, str) or self.observer_input == "spikes"
-        trials = self.sample(n, rng, spikes)
-        slip = torch.from_numpy(1 - 2 * (rng.random(n) < self.lapse))
-        if trials.category is not None:
-            trials = replace(trials, category=trials.category * slip)
-        choice = _side(trials.sensory[0], rng) if trials.category is None else trials.category
-        if isinstance(responder, str):
-            estimate = self.estimate(responder, trials, choice)
-        else:
-            _, choice, _, estimate = responder.respond(*trials.inputs)
-        motor = self.sigma_motor * torch.from_numpy(rng.standard_normal(n))
-        design = {
-            "category_given": torch.full((n,), int(self.category_given)),
-            "boundary_remembered": torch.full((n,), int(self.sigma_boundary > 0)),
-            "boundary_shift": trials.shift,
+        target = {
+            "log_odds": examples["clockwise"],
+            "log_posterior": examples["posterior"][chosen],
+            "estimate": examples["estimate"][chosen],
         }
-        used = self.category_given, self.sigma_boundary > 0, any(self.boundary_shifts)
-        return {
-            "stimulus": trials.theta,
-            "noise": trials.sigma,
-            "choice": choice.long() * slip,
-            "estimate": trials.boundary + estimate + motor,
-            **dict(compress(design.items(), used)),
-        }
+        return RESPONSE.loss(output, target)
 
-    def _rule(self, observer: str) -> str:
-        if observer not in OBSERVERS:
-            raise InputError(unknown("observer", observer, OBSERVERS))
-        return conditioned.rule_of(observer, self.category_given)
+    def compare(self, trials: Trials, output: ChoiceAndEstimate, rng: Generator) -> Columns:
+        """Each observer estimates after the network's choice, from what the network remembered."""
+        choice, optimal = output.choice, self.log_odds(trials)
+        estimates = {"network": output.estimate} | {
+            name: self.estimate(name, trials, choice) for name in self.observer_names
+        }
+        posterior = self.log_posterior(trials.remembered, choice)
+        answers = {
+            "log_odds": Answers(
+                (side_of(trials.theta, rng) + 1) // 2,
+                {"network": output.log_odds.double(), "optimal": optimal},
+                torch.zeros_like(optimal),
+            ),
+            "log_posterior": Answers(
+                trials.theta,
+                {"network": output.log_posterior.double(), OBSERVERS[0]: posterior},
+                self.log_posterior(torch.zeros_like(trials.remembered), choice),
+            ),
+            "estimate": Answers(
+                trials.theta, {name: trials.boundary + x for name, x in estimates.items()}
+            ),
+        }
+        conditions = {"sigma_sensory": trials.sigma, "shift": trials.shift, "choice": choice}
+        return conditions | RESPONSE.record(answers)
 
     def _require_exact(self) -> None:
         self.population.require_exact(self.span, math.hypot(self.sigma_memory, self.sigma_boundary))
 
 
-def _pick(values: tuple[float, ...], n: int, rng: Generator) -> Tensor:
+def _pick(values: Sequence[float], n: int, rng: Generator) -> Tensor:
     return torch.from_numpy(rng.choice(values, n))
 
 
-def _side(values: Tensor, rng: Generator) -> Tensor:
+def side_of(values: Tensor, rng: Generator) -> Tensor:
     """The sign, with a coin toss at 0."""
     return 2 * choices.draw(choices.choose(values), rng) - 1

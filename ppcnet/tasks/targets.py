@@ -21,6 +21,7 @@ from ppcnet.observers import choices, pooling, rules
 from ppcnet.observers.rules import Rule
 from ppcnet.spec import Several
 from ppcnet.tasks.decision import DecisionTask
+from ppcnet.tasks.display import Layout
 
 DETECTION_RULES = (rules.max_d, rules.max_x, rules.sum_d, rules.sum_x, rules.max_deviation)
 CATEGORY_RULES = (rules.signed_max, rules.max_d1, rules.max_d2, rules.max_d3)
@@ -77,6 +78,14 @@ class TargetTask(DecisionTask):
     def mean_is_enough(self) -> bool:
         """Whether the optimal observer depends on the set size through a mean alone."""
         return self.targets == 1 and self.location_prior is None
+
+    @property
+    def own_figures(self) -> tuple[str, ...]:
+        return () if self.question == "2afc" else ("local_evidence",)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(targets=self.targets, detects=self.question == "detect")
 
     @property
     def wiring(self) -> dict[str, Any]:
@@ -147,6 +156,13 @@ class TargetTask(DecisionTask):
                 return self.local_llr(evidence)  # eq. 14
             case "categorize":
                 return self._presence(evidence, 1) - self._presence(evidence, -1)  # eq. 16
+
+    def likeliest_target(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        """Its measurement, and which items are the others."""
+        d = self.local_llr(evidence).where(evidence.mask, -torch.inf)
+        place = d.argmax(-1, keepdim=True)
+        others = evidence.mask.scatter(1, place, False)
+        return self.measurements(evidence)[0].gather(1, place)[:, 0], others
 
     def _presence(self, evidence: Evidence, side: int = 0) -> Tensor:
         """Log likelihood ratio of a display with targets to one without."""

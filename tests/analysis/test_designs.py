@@ -6,7 +6,7 @@ import pytest
 import ppcnet
 from ppcnet import InputError
 from ppcnet.analysis.data.subjects import gather
-from ppcnet.commands.fit import family_of
+from ppcnet.analysis.models import table_of
 
 DECISION_TASKS = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]
 
@@ -18,7 +18,7 @@ def simulated(config, *overrides, trials=400):
 
 
 def read(config, table, *overrides):
-    return gather(family_of(ppcnet.read_config(config, overrides))[0], [table])
+    return gather(table_of(ppcnet.read_config(config, overrides)), [table])
 
 
 def as_deltas(table, period):

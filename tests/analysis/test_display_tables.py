@@ -10,7 +10,7 @@ import xlwt
 import ppcnet
 from ppcnet import InputError
 from ppcnet.analysis.data.subjects import gather
-from ppcnet.commands.fit import family_of
+from ppcnet.analysis.models import table_of
 from tests.subjects import estimator
 
 STIMULI = [f"stimulus_{i}" for i in range(1, 5)]
@@ -25,7 +25,7 @@ CLEAN = simulated("search", "task.set_sizes=2,4")
 
 
 def subjects(data, *overrides, config="search"):
-    family, _ = family_of(ppcnet.read_config(config, overrides))
+    family = table_of(ppcnet.read_config(config, overrides))
     return gather(family, data if isinstance(data, list) else [data])
 
 

@@ -10,7 +10,8 @@ import ppcnet
 from ppcnet.analysis.data.subjects import gather
 from ppcnet.analysis.inference.jobs import Job
 from ppcnet.analysis.inference.optimize import Surface
-from ppcnet.analysis.models.conditioned import EstimateFamily
+from ppcnet.analysis.models import table_of
+from ppcnet.analysis.models.conditioned import ConditionedModel
 from ppcnet.observers import conditioned
 from ppcnet.runtime.seeds import stream
 
@@ -109,8 +110,8 @@ def test_gradient_matches_finite_differences(model, variant):
     experiment = ppcnet.read_config("self-consistent", ["task.sigma_motor=3", *variant])
     table = ppcnet.simulate(experiment, trials=120)
     table["choice"] = table["choice"].mask(table["trial"] % 7 == 0)
-    family = EstimateFamily(experiment.task, experiment.fit)
-    surface = Surface(Job(experiment, family, gather(family, [table])[0], model).likelihood, {})
+    family = table_of(experiment)
+    surface = Surface(Job(experiment, gather(family, [table])[0], model).likelihood, {})
     at = surface.starts(1, stream(0, ""))[0]
     slopes = [(surface(at + h)[0] - surface(at - h)[0]) / 2e-5 for h in 1e-5 * np.eye(len(at))]
     np.testing.assert_allclose(surface(at)[1], slopes, rtol=1e-3, atol=0.02)
@@ -166,11 +167,10 @@ def test_all_36_fits_match_the_reference(reference):
     assert fits.comparison.loc[
         "independent", ["log_likelihood", "log_likelihood_se"]
     ].tolist() == pytest.approx([people.mean(), people.sem()])
-    family = EstimateFamily(fits.config.task, fits.config.fit)
     subjects = {(fit.subject.name, fit.subject.group): fit.subject for fit in fits.fits}
     for _, row in expected.iterrows():
         values = {k.removeprefix("authors_").replace("_s", "_sensory_"): v for k, v in row.items()}
         trials = subjects[row["subject"], row["experiments"]].used
-        likelihood = family.likelihood(row["model"], trials, None, 0)
-        at_authors = likelihood.total({p.name: values[p.name] for p in likelihood.parameters})
+        likelihood = ConditionedModel(fits.config.task, row["model"], fits.config.fit, trials)
+        at_authors = likelihood.log_prob({k: values[k] for k in likelihood.parameters}).sum()
         assert -at_authors == pytest.approx(row["nll_at_authors"], abs=0.1)

@@ -92,7 +92,7 @@ def test_a_criterions_prior_makes_every_rate_of_yes_as_likely():
 def test_many_set_sizes_share_a_few_criteria():
     sizes = list(range(1, 17))
     weights = criterion_weights(sizes, sizes)
-    assert list(weights) == [f"criterion_{n}" for n in (1, 2, 4, 8, 16)]
+    assert list(weights) == ["1", "2", "4", "8", "16"]
     assert sum(
         n * share for n, share in zip((1, 2, 4, 8, 16), weights.values(), strict=True)
     ) == pytest.approx(sizes)

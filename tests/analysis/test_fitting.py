@@ -8,12 +8,13 @@ from scipy.special import logsumexp
 
 import ppcnet
 from ppcnet import InputError
+from ppcnet.analysis.inference.bootstrap import bootstrap
 from ppcnet.analysis.inference.jobs import Job
-from ppcnet.analysis.inference.laplace import bootstrap
+from ppcnet.analysis.inference.joined import Joined
 from ppcnet.analysis.inference.optimize import Surface
-from ppcnet.analysis.models.base import Joined, Likelihood, Parameter
-from ppcnet.analysis.models.conditioned import EstimateFamily, reference_levels
-from ppcnet.analysis.models.conditioned_likelihood import EstimateLikelihood
+from ppcnet.analysis.models.conditioned import ConditionedModel
+from ppcnet.analysis.models.conditions import reference_levels
+from ppcnet.parameters import Parameter
 from ppcnet.runtime.seeds import stream
 
 DESIGN = [
@@ -81,17 +82,14 @@ def test_a_prior_far_past_the_stimuli_is_not_identified():
 
 
 def test_a_resample_takes_whichever_peak_is_higher_for_it():
-    class TwoPeaks(Likelihood):
+    class TwoPeaks:
         """Half the trials favour x = −1 by a little, and half x = 1."""
 
-        def __init__(self):
-            self.parameters = [Parameter("x", -2, 2, unit=1)]
-
-        def per_trial(self, values):
+        def chunks(self, values):
             x = values["x"]
             yield -((x**2 - 1) ** 2) + 0.1 * x * torch.tensor([-1.0, 1.0]).double().repeat(50)
 
-    surface = Surface(Joined([(TwoPeaks(), {"x": "x"})]), {})
+    surface = Surface(Joined([(TwoPeaks(), {"x": Parameter("x", -2, 2, unit=1)})]), {})
     refits = bootstrap(surface, [np.array([1.0]), np.array([-1.0])], 100, 200, stream(0, ""))
     assert np.mean([refit["x"] < 0 for refit in refits]) == pytest.approx(0.5, abs=0.15)
 
@@ -100,7 +98,7 @@ def test_stimuli_off_a_grid_give_the_peak_of_the_exact_search(monkeypatch):
     table = ppcnet.simulate("self-consistent", ["task.sigma_motor=3"], trials=600)
     options = {"models": "self-consistent", "progress": False}
     quick = ppcnet.fit("self-consistent", table, **options).table["log_likelihood"][0]
-    monkeypatch.setattr(EstimateLikelihood, "rough", lambda self: self)
+    monkeypatch.setattr(ConditionedModel, "rough", lambda self: self)
     exact = ppcnet.fit("self-consistent", table, **options).table["log_likelihood"][0]
     assert quick == pytest.approx(exact, abs=0.02)
 
@@ -120,10 +118,10 @@ def test_marginal_likelihood_matches_a_grid(memory):
     table = subject("task.sigma_sensory=5", f"task.sigma_memory={memory}", trials=300)
     fits = fit(table, "fixed.alpha=15", "fixed.beta=12", "fixed.sigma_sensory=5", PUBLISHED)
     (only,), experiment = fits.fits, fits.config
-    job = Job(experiment, EstimateFamily(experiment.task, experiment.fit), only.subject, only.model)
+    job = Job(experiment, only.subject, only.model)
     memories, motors = np.log(4) + np.arange(0.01, 1, 0.02), np.arange(1.45, 1.85, 0.02)
     heights = [
-        job.likelihood.total(
+        Surface(job.likelihood, {}).total(
             only.values
             | {
                 "sigma_memory": (np.exp(2 * u) - 16) ** 0.5,

@@ -47,14 +47,13 @@ def test_quantiles_match_scipy(kappa):
 def plain_log_likelihood(task, fitted, draws):
     """By NumPy's own random draws of every measurement, with nothing shared or smoothed."""
     trials, values, rng = fitted.subject.used, fitted.values, stream(5, "plain")
-    stimuli, mask = displays.stimuli_and_mask(task, trials)
-    names, level = displays.levels(trials)
-    reliability = torch.tensor([values[f"sigma_{name}"] ** -2 for name in names])[level] * mask
-    noise = MeasurementNoise(alpha=values.get("alpha", 0), tau=values.get("tau", 0))
+    shown, names = displays.as_displays(task, trials), displays.levels(trials)[0]
+    sigmas, mask = [values[f"sigma_{name}"] for name in names], shown.mask
+    noise = MeasurementNoise(sigmas=sigmas, alpha=values.get("alpha", 0), tau=values.get("tau", 0))
     task, total = task.model_copy(update={"noise": noise}), 0
     for t, response in enumerate(trials["response"].astype(int)):
         rows = [t] * draws
-        evidence = task.show(stimuli[rows], None, reliability[rows].double(), rng).evidence
+        evidence = task.show(shown._make(part[rows] for part in shown), rng).evidence
         variable = task.variable(fitted.model.partition(":")[0], evidence).numpy()
         if task.asks_location:
             hit, guess = variable.argmax(1) == response, 1 / int(mask[t].sum())

@@ -8,7 +8,8 @@ import torch
 from scipy import stats
 
 import ppcnet
-from ppcnet.analysis.scoring.results import Result, compare
+from ppcnet.analysis.scoring.comparison import Comparison
+from ppcnet.analysis.scoring.results import Result
 from ppcnet.numerics import statistics
 from ppcnet.runtime.cores import threads
 from ppcnet.runtime.seeds import stream
@@ -53,7 +54,7 @@ def test_information_loss_runs_from_the_observer_to_the_prior(config, weight, lo
     def stand_in(counts, mask):
         return weight * task.optimal(task.population.decode(counts, mask))
 
-    table = compare(task, SimpleNamespace(respond=stand_in), 3000, stream(0, "")).summary
+    table = Comparison(task, SimpleNamespace(respond=stand_in), 3000, stream(0, "")).summary
     assert table.loc["network", "information_loss"] == pytest.approx(loss, abs=1e-9)
 
 

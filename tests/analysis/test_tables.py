@@ -15,8 +15,7 @@ from ppcnet import InputError
 from ppcnet.analysis.data import sources
 from ppcnet.analysis.data.reading import read_file
 from ppcnet.analysis.data.subjects import gather
-from ppcnet.analysis.models.conditioned import EstimateFamily
-from ppcnet.commands.fit import family_of
+from ppcnet.analysis.models import table_of
 from ppcnet.errors import PpcnetError
 
 ROWS = [
@@ -28,7 +27,7 @@ AUTHORS = "% a note\r\r\n\r\r\nExperiment: 3,    Subject: 6 \r\r\n -21 0 170.0 0
 
 def trials_of(path, *overrides):
     experiment = ppcnet.read_config("self-consistent", overrides)
-    (subject,) = gather(EstimateFamily(experiment.task, experiment.fit), [path])
+    (subject,) = gather(table_of(experiment), [path])
     return subject.trials
 
 
@@ -126,7 +125,7 @@ def test_one_column_in_radians(column):
 @pytest.mark.parametrize("name", ["contrast", "reliabilty", "level"])
 def test_reliability_under_another_name_is_asked_about(name):
     def parsed(table, *overrides):
-        family, _ = family_of(ppcnet.read_config("search", overrides))
+        family = table_of(ppcnet.read_config("search", overrides))
         return gather(family, [table])[0].trials
 
     clean = ppcnet.simulate("search", trials=100)

@@ -64,7 +64,7 @@ def test_kappa_carries_the_fisher_information():
 def test_variable_precision_is_gamma_with_a_power_law():
     stimuli = torch.zeros(100_000, 4, dtype=torch.float64)
     noise = MeasurementNoise(alpha=0.5, tau=0.01)
-    evidence = noise.measure(LINE, stimuli, stimuli + 0.1, stimuli == 0, stream(0, ""))
+    _, evidence = noise.encode(LINE, stimuli, stimuli + 0.1, stimuli == 0, stream(0, ""))
     assert evidence.precision.mean() == pytest.approx(0.05, rel=0.01)
     assert evidence.precision.var() == pytest.approx(0.05 * 0.01, rel=0.02)
     assert (evidence.measurement**2 * evidence.precision).mean() == pytest.approx(1, rel=0.01)

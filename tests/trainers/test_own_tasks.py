@@ -8,7 +8,7 @@ import torch
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.analysis.scoring.results import compare
+from ppcnet.analysis.scoring.comparison import Comparison
 from ppcnet.distributions import Fixed
 from ppcnet.populations import AnyPopulation, CirclePopulation
 from ppcnet.runtime.seeds import stream
@@ -97,7 +97,7 @@ def test_estimates_on_the_circle_wrap():
     def turned(counts, mask):
         return task.optimal(task.population.decode(counts, mask)) + 183
 
-    comparison = compare(task, SimpleNamespace(respond=turned), 20_000, stream(0, ""))
+    comparison = Comparison(task, SimpleNamespace(respond=turned), 20_000, stream(0, ""))
     error = comparison.trials["optimal/estimate"] - comparison.trials["value"]
     plain = np.sqrt(np.mean(((error + 90) % 180 - 90) ** 2))
     assert comparison.summary.loc["optimal", "rms_from_stimulus"] == pytest.approx(plain)

@@ -1,19 +1,17 @@
-"""What fitting asks of a kind of task, and what it gives back."""
+"""What fitting asks of a table of trials, whatever the task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import pandas as pd
-from numpy.random import Generator
 
 from ppcnet.analysis.data.cells import Cells
-from ppcnet.analysis.inference.optimize import Peak, Surface
-from ppcnet.analysis.models.base import Likelihood, Values
+from ppcnet.analysis.data.sources import Data
+from ppcnet.errors import InputError
 from ppcnet.experiment.schema import Fitting
+from ppcnet.parameters import Values
 from ppcnet.runtime import limits
-from ppcnet.runtime.fingerprint import fingerprint
 
 FEWEST_TRIALS = 10
 
@@ -52,26 +50,8 @@ class Subject:
         return f"{self.name} (exp. {self.group})" if self.group else self.name
 
 
-@dataclass(frozen=True)
-class Fit:
-    """One model of one subject.
-
-    Attributes:
-        row: Its line in ``fits.csv``.
-        predicted: What the model predicts, in the form that the family's figures want.
-        notes: Which parameters were fixed or left free without being asked for.
-    """
-
-    subject: Subject
-    model: str
-    values: Values
-    row: dict[str, Any]
-    predicted: Any = field(repr=False)
-    notes: tuple[str, ...] = ()
-
-
-class Family(ABC):
-    """The models of one kind of task."""
+class TrialTable(ABC):
+    """How the trials of one family of tasks are read."""
 
     columns: ClassVar[tuple[str, ...]]
     """Names by which the header of a table is known."""
@@ -79,19 +59,9 @@ class Family(ABC):
     """The columns of parsed trials that hold what the subject did."""
     pools_subjects: ClassVar[bool] = False
     """Whether all subjects' trials are also fitted as one combined subject."""
-    brief_fits: ClassVar[int] = 6
-    """So many fits are done sooner in this process than with others to start."""
 
     def __init__(self, task: Any, options: Fitting) -> None:
-        self.task, self.options, self.task_code = task, options, fingerprint(type(task))
-
-    def models(self, names: str | Sequence[str]) -> list[str]:
-        """The models that were asked for, each once; or the usual ones if none was."""
-        return list(dict.fromkeys(self.checked([names] if isinstance(names, str) else list(names))))
-
-    @abstractmethod
-    def checked(self, names: list[str]) -> list[str]:
-        """The models that some names stand for."""
+        self.task, self.options = task, options
 
     @property
     @abstractmethod
@@ -110,30 +80,10 @@ class Family(ABC):
     def fault(self, trials: pd.DataFrame) -> str | None:
         """Why a subject's trials cannot mean what their columns say, if they cannot."""
 
-    @abstractmethod
-    def likelihood(self, model: str, trials: pd.DataFrame, whole: Subject, seed: int) -> Likelihood:
-        """A model of some of a subject's trials."""
-
-    @abstractmethod
-    def predict(self, model: str, part: Likelihood, trials: pd.DataFrame, values: Values) -> Any:
-        """What a fitted model predicts for one part of a subject's trials."""
+    def read_displays(self, data: Data) -> pd.DataFrame:
+        """The parsed displays of a table, to be shown again."""
+        raise InputError("this task takes its stimuli from task.stimuli, not from a table")
 
     def measured(self, subject: Subject) -> Values:
         """Parameters that the experiment measured, and that are not fitted unless asked."""
         return {}
-
-    def rivals(self, values: Values) -> list[Values]:
-        """Given one peak, other places where a higher one is known to hide."""
-        return []
-
-    def occam_factors(self, surface: Surface, values: Values) -> Values:
-        """Of parameters whose prior is not uniform: the log mean likelihood less the maximum."""
-        return {}
-
-    def derived(self, model: str, values: Values) -> Values:
-        """Quantities that follow from the parameters, to report beside them."""
-        return {}
-
-    @abstractmethod
-    def maximize(self, surface: Surface, rng: Generator) -> tuple[Peak, dict[str, Any]]:
-        """The peak, and columns that say how it was found."""

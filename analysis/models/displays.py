@@ -1,0 +1,131 @@
+"""What all subjects share who are shown displays of items: their noise and their lapses."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ppcnet.analysis.data import displays
+from ppcnet.analysis.data.cells import column_name
+from ppcnet.analysis.models.base import SubjectModel, level_names
+from ppcnet.analysis.models.simulation import Simulation, Simulator
+from ppcnet.errors import InputError
+from ppcnet.experiment.schema import Fitting
+from ppcnet.noise import MeasurementNoise
+from ppcnet.parameters import Parameter, Values
+from ppcnet.spec import unknown
+
+PRECISIONS = ("equal", "variable")
+DRAWS = 1024
+"""For each trial, in ``log_prob``."""
+LAPSE = Parameter("lapse", 1e-4, 1, unit=0.2)
+
+
+class DisplayModel(SubjectModel):
+    """A model is an observer, such as ``max_d``, and perhaps a precision: ``max_d:variable``."""
+
+    is_simulated = True
+
+    @classmethod
+    def named(cls, task: Any, options: Fitting, names: list[str]) -> list[str]:
+        models: list[str] = []
+        for name in names or task.observer_names:
+            observer, _, precision = name.partition(":")
+            task.require_observer(observer, "model")
+            if precision and precision not in PRECISIONS:
+                raise InputError(unknown("precision", precision, PRECISIONS))
+            both = options.precision == "both" and not precision
+            models += [f"{observer}:{kind}" for kind in PRECISIONS] if both else [name]
+        return models
+
+    @property
+    def observer(self) -> str:
+        return self.name.partition(":")[0] if self.options else self.name
+
+    @cached_property
+    def sigmas(self) -> list[Parameter]:
+        """One for each level of reliability."""
+        if self.trials is None:
+            levels = level_names(self.task.reliabilities)
+        else:
+            levels = displays.levels(self.trials)[0]
+        return [Parameter("sigma", 0.1, 300, level=level) for level in levels]
+
+    @cached_property
+    def set_sizes(self) -> list[int]:
+        return self._set_sizes(self.trials)
+
+    def declare(self) -> Iterator[Parameter]:
+        """Those of the encoder. A network reads spikes, and has none."""
+        if self.network is not None:
+            return
+        self.task.require_observer(self.observer)
+        yield from self.sigmas
+        varies = len(self._set_sizes(self.whole)) > 1 and not self._is_by_set_size("sigma")
+        if varies or not self.options:
+            yield Parameter("alpha", -1, 4, unit=1)
+        if (
+            not self.options
+            or (self.name.partition(":")[2] or self.options.precision) == "variable"
+        ):
+            yield Parameter("tau", 1e-6, 10)
+
+    def typical(self) -> Values:
+        """Without ``task.noise``, a gain stands for measurements of the same Fisher information."""
+        task = self.task
+        sigmas = tuple((gain * task.population.information_per_gain) ** -0.5 for gain in task.gains)
+        noise = task.noise or MeasurementNoise(sigmas=sigmas)
+        # Unless the design says otherwise, the least reliable level gets a gamma of shape 2.
+        tau = (noise.tau or max(noise.sigmas) ** -2 / 2) if "tau" in self.parameters else 0.0
+        return {p.name: s for p, s in zip(self.sigmas, noise.sigmas, strict=True)} | {"tau": tau}
+
+    def task_at(self, values: Values) -> Any:
+        """The task with this subject's encoder."""
+        noise, missing = self.task.noise, [p.name for p in self.sigmas if p.name not in values]
+        changes: dict[str, Any] = {key: values[key] for key in ("alpha", "tau") if key in values}
+        if not changes and len(missing) == len(self.sigmas):
+            return self.task
+        if missing and (noise is None or self.trials is not None):
+            raise InputError(f"measurements need a noise at each level; give subject.{missing[0]}")
+        changes["sigmas"] = tuple(
+            values[p.name] if p.name in values else noise.sigmas[i]
+            for i, p in enumerate(self.sigmas)
+        )
+        noise = (noise or MeasurementNoise()).model_copy(update=changes)
+        return self.task.model_copy(update={"noise": noise})
+
+    def noise(self, values: Values) -> MeasurementNoise:
+        """Of a fitted subject, who owes nothing to ``task.noise``."""
+        return MeasurementNoise.model_construct(
+            sigmas=tuple(values[p.name] for p in self.sigmas),
+            alpha=values.get("alpha", 0.0),
+            tau=values.get("tau", 0.0),
+        )
+
+    @property
+    @abstractmethod
+    def simulator(self) -> Simulator:
+        """Of the observer's variable, on the displays of the trials."""
+
+    @property
+    @abstractmethod
+    def guess(self) -> Tensor:
+        """The probability of each trial's response, if it was a guess."""
+
+    @abstractmethod
+    def probability(self, simulation: Simulation, values: Values, blur: float = 0.0) -> Tensor:
+        """The same if it was not. ``blur`` smooths a response that would change in a step."""
+
+    def log_prob(self, values: Values, draws: int = DRAWS) -> Tensor:
+        p = self.probability(self.simulator.run(self.noise(values), draws), values)
+        return torch.lerp(p, self.guess, values["lapse"]).log()
+
+    def _set_sizes(self, trials: Any) -> list[int]:
+        return sorted(set(self.task.set_sizes if trials is None else trials["set_size"].tolist()))
+
+    def _is_by_set_size(self, kind: str) -> bool:
+        column = self.options.separate.get(kind, "") if self.options else ""
+        return column_name(column) == "set_size"
