@@ -2,6 +2,7 @@ from .analysis.inference.table import load_fits as load_fits
 from .commands.demo import demo as demo
 from .commands.evaluate import evaluate as evaluate
 from .commands.fit import fit as fit
+from .commands.likelihood import likelihood as likelihood
 from .commands.predict import predict as predict
 from .commands.recover import recover as recover
 from .commands.simulate import simulate as simulate
@@ -10,6 +11,8 @@ from .commands.train import train as train
 from .errors import InputError as InputError
 from .experiment.reading import read_config as read_config
 from .experiment.writing import config as config
+from .observers.own_rules import rule as rule
+from .parameters import Parameter as Parameter
 from .studies import catalog as catalog
 from .studies.running import study as study
 from .trainers.runs import load as load

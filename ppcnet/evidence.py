@@ -1,7 +1,7 @@
 """What every analytic observer is given, whether it came from spikes or from measurements."""
 
-from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
 
 import torch
 from numpy.random import Generator
@@ -19,12 +19,15 @@ class Evidence:
     Attributes:
         natural: ``η``, in float64: ``(2, trials, items)``, or ``(2, trials, items, 2)`` where
             each location is seen twice. Zero is a flat likelihood: an item that gave no spikes.
-        mask: ``(trials, items)``, False for padding past a trial's set size.
+        mask: ``(trials, items)``, True for the items that the question is about. It is False for
+            padding past a trial's set size, and for ``unprobed`` items.
+        unprobed: The items that were shown but not asked about, if the task has probes.
     """
 
     space: Space
     natural: Tensor
     mask: Tensor
+    unprobed: Tensor | None = field(default=None, kw_only=True)
 
     @classmethod
     def from_measurements(
@@ -63,19 +66,31 @@ class Evidence:
 
     @property
     def measured(self) -> Tensor:
-        """Where there is a measurement at all."""
-        return self.precision > self.space.flat
+        """Where there is a measurement at all, of an item that the question is about."""
+        measured = self.precision > self.space.flat
+        if self.unprobed is None:
+            return measured
+        return measured & (self.mask if measured.ndim == 2 else self.mask[..., None])
+
+    @property
+    def shown(self) -> Tensor:
+        return self.mask if self.unprobed is None else self.mask | self.unprobed
 
     @property
     def set_size(self) -> Tensor:
-        return self.mask.sum(-1)
+        return self.shown.sum(-1)
 
     def views(self) -> list[Self]:
         """Evidence seen twice, as one ``Evidence`` for each display or array."""
         return [replace(self, natural=eta) for eta in self.natural.unbind(-1)]
 
-    def __getitem__(self, trials: slice | Tensor) -> Self:
-        return replace(self, natural=self.natural[:, trials], mask=self.mask[trials])
+    def __getitem__(self, index: Any) -> Self:
+        """Some trials, or as in ``evidence[:, :2]`` some of their items."""
+        index = index if isinstance(index, tuple) else (index,)
+        unprobed = None if self.unprobed is None else self.unprobed[index]
+        return replace(
+            self, natural=self.natural[:, *index], mask=self.mask[index], unprobed=unprobed
+        )
 
     def __len__(self) -> int:
         return len(self.mask)

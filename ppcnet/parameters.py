@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ppcnet.errors import InputError
+
 Values = dict[str, float]
 
 
@@ -16,7 +18,7 @@ class Parameter:
     Attributes:
         kind: Its name, which also covers its siblings, such as the other levels of noise.
         start: Starting values are spread over this range, or else between the bounds.
-        unit: If given, the scale is linear, with this step.
+        unit: If given, the scale is linear, with this step. Bounds that reach 0 get one unasked.
         knee: Otherwise the scale is ``log √(value² + knee²)``. With a knee, a noise can reach 0
             and leave it again: the likelihood is flat there in log σ, but not in σ².
         of_rule: It is on the scale of a rule's own variable, so a value means something else to
@@ -34,6 +36,18 @@ class Parameter:
     of_rule: bool = False
     level: str = ""
     part: str | None = None
+
+    def __post_init__(self) -> None:
+        if not -math.inf < self.low < self.high < math.inf:
+            raise InputError(f"{self.kind} needs finite bounds, the lower one first")
+        if self.low <= 0 and not self.unit:
+            object.__setattr__(self, "unit", (self.high - self.low) / 4)
+
+    @property
+    def usual(self) -> float:
+        """The middle of the starting values, on the scale of the search."""
+        low, high = self.start or (self.low, self.high)
+        return self.value(float(self.position(low) + self.position(high)) / 2)
 
     @property
     def name(self) -> str:
@@ -54,6 +68,11 @@ class Parameter:
         if self.unit:
             return position * self.unit
         return math.sqrt(max(math.exp(2 * position) - self.knee**2, self.low**2))
+
+    def admitted(self, value: float) -> float | None:
+        """The value, or None if it is out of bounds. A tiny lower bound stands for 0."""
+        low, rounding = min(self.low, 0) if self.low <= 0.01 else self.low, 1e-9 * abs(value)
+        return max(value, self.low) if low - rounding <= value <= self.high + rounding else None
 
     def slope(self, value: float) -> float:
         """The derivative of the value by the position."""

@@ -56,6 +56,10 @@ class Space(ABC):
     def scatter(self, s: Tensor, precision: Tensor, rng: Generator) -> Tensor:
         """Draws around ``s``: Gaussian on the line, von Mises on the circle."""
 
+    @abstractmethod
+    def density(self, error: Tensor, precision: Tensor) -> Tensor:
+        """Of those draws, per degree."""
+
     def log_likelihood(self, eta: Tensor, s: float) -> Tensor:
         """``η · T(s)``."""
         first, second = self.statistics(torch.tensor(s, dtype=torch.float64)).tolist()
@@ -88,6 +92,10 @@ class Line(Space):
 
     def scatter(self, s: Tensor, precision: Tensor, rng: Generator) -> Tensor:
         return s + torch.from_numpy(rng.standard_normal(s.shape)) * precision.rsqrt()
+
+    def density(self, error: Tensor, precision: Tensor) -> Tensor:
+        height = (error.square() * (-precision / 2)).clamp_min(-60).exp()
+        return height * (precision / (2 * math.pi)).sqrt()
 
     def shift(self, eta: Tensor, by: Tensor) -> Tensor:
         return torch.stack([eta[0] + by * eta[1], eta[1]])
@@ -139,6 +147,12 @@ class Circle(Space):
     def scatter(self, s: Tensor, precision: Tensor, rng: Generator) -> Tensor:
         noise = torch.from_numpy(rng.vonmises(0, precision.numpy(), s.shape))
         return self.wrap(s + noise / self.radians)
+
+    def density(self, error: Tensor, precision: Tensor) -> Tensor:
+        height = (
+            ((error * (self.radians / 2)).sin().square() * (-2 * precision)).clamp_min(-60).exp()
+        )
+        return height / (self.period * torch.special.i0e(precision))
 
     def shift(self, eta: Tensor, by: Tensor) -> Tensor:
         cos, sin = self.statistics(by)

@@ -23,7 +23,7 @@ from ppcnet.observers.choices import log_posterior
 from ppcnet.runtime.seeds import stream
 from ppcnet.spaces import CIRCLE
 from ppcnet.tasks import DecisionTask
-from ppcnet.tasks.display import Displays
+from ppcnet.tasks.display import Displays, DisplayTask
 from ppcnet.tasks.targets import TargetTask
 
 REFERENCE_TRIALS = 4000
@@ -38,7 +38,7 @@ STRAYS = 0.1
 """The share of displays or items that may be other than the task allows."""
 
 
-def design_fault(task: DecisionTask, trials: pd.DataFrame) -> str | None:
+def design_fault(task: DisplayTask, trials: pd.DataFrame) -> str | None:
     if mismatch := next(_mismatches(task, trials), None):
         return (
             f"{mismatch}; match the task, select rows with fit.where, or set fit.check_design=false"
@@ -49,9 +49,9 @@ def design_fault(task: DecisionTask, trials: pd.DataFrame) -> str | None:
 class _Shown:
     """Some displays, read as if there were no noise."""
 
-    def __init__(self, task: DecisionTask, shown: Displays) -> None:
+    def __init__(self, task: DisplayTask, shown: Displays) -> None:
         self.task, self.layout, self.evidence = task, task.layout, noiseless(task, shown)
-        stimuli, mask = shown.stimuli, shown.mask
+        stimuli, mask = shown.stimuli, shown.probed
         # A row for each trial: its changes, or the stimuli of all its arrays.
         items = task.space.wrap(stimuli.diff()) if self.layout.of_changes else stimuli
         self.items = items.view(*mask.shape, -1).transpose(1, 2).flatten(1)
@@ -85,15 +85,25 @@ class _Shown:
             items = wrap(self.items - self.layout.centre)
         return ((items.abs() * free).sum(-1) / free.sum(-1))[free.any(-1)].numpy()
 
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """The same from one of those items, which tells of a correlation or a shared value."""
+        if self.targets is None or self.items.shape != self.evidence.mask.shape:
+            return np.empty(0)
+        free = self.mask & ~self.at(self.target + self.distractor)
+        first = self.items.gather(1, free.int().argmax(-1, keepdim=True))
+        gaps, others = self.task.space.wrap(self.items - first).abs() * free, free.sum(-1) - 1
+        return (gaps.sum(-1) / others)[others > 0].numpy()
+
 
 @lru_cache(maxsize=4)
-def _expected(task: DecisionTask) -> _Shown:
+def _expected(task: DisplayTask) -> _Shown:
     return _Shown(
         task, task.draw_displays(next(task.chunks(REFERENCE_TRIALS)), stream(0, "design"))
     )
 
 
-def _mismatches(task: DecisionTask, trials: pd.DataFrame) -> Iterator[str]:
+def _mismatches(task: DisplayTask, trials: pd.DataFrame) -> Iterator[str]:
     """The most basic first, since it would bring on the others."""
     shown, expected = _Shown(task, displays.as_displays(task, trials)), _expected(task)
     answers = trials["answer"].to_numpy(int) if displays.has_answers(trials) else None
@@ -101,12 +111,14 @@ def _mismatches(task: DecisionTask, trials: pd.DataFrame) -> Iterator[str]:
     yield from _unlike_distractors(shown)
     yield from _other_values(shown, expected)
     yield from _other_number_of_targets(shown)
-    yield from _other_spread(shown, expected)
+    what = "changes" if task.layout.of_changes else "stimuli"
+    yield from _other_spread(shown.spreads, expected.spreads, f"the {what} have a mean spread of")
+    yield from _other_spread(shown.gaps, expected.gaps, f"the {what} of a display differ by")
     yield from _other_prior(shown, answers)
     yield from _other_locations(shown, answers)
 
 
-def _beyond_the_period(task: DecisionTask, trials: pd.DataFrame) -> Iterator[str]:
+def _beyond_the_period(task: DisplayTask, trials: pd.DataFrame) -> Iterator[str]:
     """Any angle has its place on a whole turn, but a half turn would fold a colour wheel."""
     if task.space != CIRCLE:
         return
@@ -168,7 +180,7 @@ def _other_values(shown: _Shown, expected: _Shown) -> Iterator[str]:
 
 
 def _other_number_of_targets(shown: _Shown) -> Iterator[str]:
-    targets, size = shown.layout.targets, shown.evidence.set_size
+    targets, size = shown.layout.targets, shown.evidence.mask.sum(-1)
     if shown.targets is None:
         return
     count, wanted = shown.targets.sum(-1), size if targets == "all" else targets
@@ -186,25 +198,20 @@ def _other_number_of_targets(shown: _Shown) -> Iterator[str]:
         )
 
 
-def _other_spread(shown: _Shown, expected: _Shown) -> Iterator[str]:
-    found, meant = shown.spreads, expected.spreads
+def _other_spread(found: np.ndarray, meant: np.ndarray, what: str) -> Iterator[str]:
     if len(found) < 5 or len(meant) < 5:
         return
     # The table's own scatter guards against a few wide displays among few.
     error = max(found.std(), meant.std()) * math.sqrt(1 / len(found) + 1 / len(meant))
     near = meant.mean() / SPREAD_RATIO <= found.mean() <= meant.mean() * SPREAD_RATIO
-    if not near and abs(found.mean() - meant.mean()) > (Z + 0.5) * error:
-        what = "changes" if shown.layout.of_changes else "stimuli"
-        yield (
-            f"the {what} have a mean spread of {found.mean():.3g}°, but the task's distributions "
-            f"give {meant.mean():.3g}°"
-        )
+    if not near and abs(found.mean() - meant.mean()) > (Z + 0.5) * error + SAME:
+        yield f"{what} {found.mean():.3g}°, but the task's distributions give {meant.mean():.3g}°"
 
 
 def _other_prior(shown: _Shown, answers: np.ndarray | None) -> Iterator[str]:
-    task = shown.task
-    if task.asks_location:
+    if not shown.task.two_way:
         return
+    task = cast(DecisionTask, shown.task)
     if answers is not None:
         second = answers
     elif shown.targets is not None and shown.layout.detects:

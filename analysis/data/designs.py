@@ -3,12 +3,12 @@
 from typing import TypeVar
 
 import pandas as pd
+from torch import Tensor
 
 from ppcnet.analysis.data import displays
 from ppcnet.evidence import Evidence
 from ppcnet.experiment.reading import read_config
-from ppcnet.observers.choices import log_posterior
-from ppcnet.tasks import DecisionTask
+from ppcnet.tasks import DecisionTask, EstimationTask
 from ppcnet.tasks.display import Displays, DisplayTask
 
 T = TypeVar("T", bound=DisplayTask)
@@ -24,7 +24,13 @@ def as_shown(task: T, trials: pd.DataFrame) -> T:
 
 
 def noiseless(task: DisplayTask, shown: Displays) -> Evidence:
-    return Evidence.from_measurements(task.space, shown.stimuli, SHARP, shown.mask)
+    evidence = Evidence.from_measurements(task.space, shown.stimuli, SHARP, shown.mask)
+    return task.probing(evidence, shown.probed)
+
+
+def true_values(task: EstimationTask, trials: pd.DataFrame) -> Tensor:
+    shown = displays.as_displays(task, trials)
+    return shown.label if displays.has_answers(trials) else task.optimal(noiseless(task, shown))
 
 
 def features(task: DecisionTask, trials: pd.DataFrame) -> pd.DataFrame:
@@ -32,7 +38,7 @@ def features(task: DecisionTask, trials: pd.DataFrame) -> pd.DataFrame:
     shown = displays.as_displays(task, trials)
     evidence, answer = noiseless(task, shown), shown.label
     if not displays.has_answers(trials):
-        answer = log_posterior(task.optimal(evidence)).argmax(-1)
+        answer = task.response.log_posterior(task.optimal(evidence)).argmax(-1)
     table = {"answer": answer, "set size": evidence.set_size}
     if top := shown.level.max():
         table["number of items at top reliability"] = (shown.level == top).sum(-1)

@@ -1,6 +1,7 @@
 """Fitted observers of Luu & Stocker 2018, laid over the data as in that paper."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from ppcnet.analysis.figures.canvas import (
 from ppcnet.analysis.inference.jobs import Fit
 from ppcnet.analysis.models.conditions import BIN, Condition, reference_levels
 
-DASHES = ["-", "--", ":", "-."]
+DASHES: list[Any] = ["-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1))]
 SUBJECTS_A_FIGURE = 6
 
 
@@ -89,10 +90,10 @@ def curves(subjects: list[list[Fit]]) -> Figure:
                 for model, dash in zip(models, DASHES, strict=False):
                     table = _at_level(model, level)
                     bias = table["bias"].groupby(table["stimulus"].abs()).mean()
-                    ax.plot(bias.index, bias, dash, color=colour, linewidth=0.9)
+                    ax.plot(bias.index, bias, ls=dash, color=colour, linewidth=0.9)
                     if models is chosen:
                         column[0].plot(
-                            table["stimulus"], table["p_cw"], dash, color=colour, linewidth=0.9
+                            table["stimulus"], table["p_cw"], ls=dash, color=colour, linewidth=0.9
                         )
     for ax, name in zip(axes[:, 0], ["fraction clockwise", *["bias (°)"] * rows], strict=False):
         ax.set_ylabel(name)

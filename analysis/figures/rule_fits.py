@@ -83,7 +83,7 @@ def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Figure:
     figure.set_figwidth(figure.get_figwidth() + 1.3)
     truth, codes = task.answer
     for row, feature in zip(axes, varying, strict=True):
-        together = task.asks_location or feature in ("target (°)", "distractor (°)", "change (°)")
+        together = not task.two_way or feature in ("target (°)", "distractor (°)", "change (°)")
         for ax, table in zip(row, tables.values(), strict=True):
             table = table.assign(x=_binned(table[feature]))
             for (answer, rows), colour in zip(
@@ -99,7 +99,7 @@ def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Figure:
             if "°" not in feature:
                 ax.locator_params(axis="x", integer=True)
         row[0].set_ylabel(
-            "fraction correct" if task.asks_location else f"fraction with response = {codes[1]}"
+            f"fraction with response = {codes[1]}" if task.two_way else "fraction correct"
         )
         if not together:
             row[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
@@ -142,7 +142,11 @@ def auc(task: Search, subjects: list[list[Fit]]) -> Figure:
         noise = MeasurementNoise(sigmas=tuple(sigmas), alpha=alpha, tau=tau)
         shown, rule = as_shown(task, fits[0].subject.used), rule_of(fits[0].model)
         spreads = task.distractor.sd * np.geomspace(1 / 16, 4, 9)
-        table = auc_by_external_noise(shown, rule, noise, spreads)
+        own = {
+            p.kind: np.median([v for fit in fits for v in fit.of_kind(p.kind).values()])
+            for p in task.rule(rule).parameters
+        }
+        table = auc_by_external_noise(shown, rule, noise, spreads, values=own)
         ax.plot(table["auc"], label=fits[0].model)
     for first, *_ in subjects:
         rates = pd.concat(first.predicted).groupby("answer")["observed"].mean().clip(0.001, 0.999)

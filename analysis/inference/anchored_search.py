@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from itertools import product
 from operator import itemgetter
 from typing import Any
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from ppcnet.analysis.inference.criterion_prior import criterion_factors
 from ppcnet.analysis.inference.joined import Joined, local
 from ppcnet.analysis.inference.optimize import Peak, Search
-from ppcnet.analysis.inference.surrogate import Surrogate
+from ppcnet.analysis.inference.surrogate import DensitySurrogate, Surrogate
 from ppcnet.experiment.schema import Fitting
 from ppcnet.numerics.statistics import Array
 from ppcnet.parameters import Values
@@ -40,17 +41,24 @@ CONTENDS = 3.0
 
 class AnchoredSearch(Search):
     def __init__(self, model: Joined, fixed: Values, options: Fitting) -> None:
-        self.parts = [(Surrogate(part), joint) for part, joint in model.parts]
+        is_choice = model.parts[0][0].task.answer[1]
+        surrogate = Surrogate if is_choice else DensitySurrogate
+        self.parts = [(surrogate(part), joint) for part, joint in model.parts]
         self.model = Joined(self.parts)
         super().__init__(self.model, fixed, options)
         surface = self.surface
         self.reach = np.array([REACH.get(p.kind, 0.6) for p in surface.free])
         self.only_lapse = np.where(np.isinf(self.reach), np.inf, 0)  # it needs no simulation
+        self.own: list[Values] = [{}]  # where to start a rule's own parameters from
         self.criteria = self._among_free({"criterion": 0.0})
 
     def run(self, rng: Generator) -> tuple[Peak, dict[str, Any]]:
         """The peak, with its height simulated afresh, and the standard error of that."""
         ends: list[Peak] = []
+        if kinds := {p.kind for p in self.parts[0][0].model.rule.parameters}:
+            starts = map(self.surface.values, self.surface.starts(1 + 2 * len(kinds), rng))
+            names = [p.name for p in self.surface.free if p.kind in kinds]
+            self.own = [{name: start[name] for name in names} for start in starts]
         # A fit must not end below a model nested in it, so those are climbed first.
         for held in self._nested():
             (start,) = self._scan(FIRST_SHAPES[0], held, 1)
@@ -98,11 +106,11 @@ class AnchoredSearch(Search):
         least, most, fewest = FIRST_SIGMAS
         given = {p.name: held[p.kind] for p in self.surface.free if p.kind in held}
         guesses = []
-        for sigma in np.geomspace(least, most, max(fewest, n)).tolist():
-            values = given | self.surface.fixed
+        for sigma, own in product(np.geomspace(least, most, max(fewest, n)).tolist(), self.own):
+            values = own | given | self.surface.fixed
             for part, joint in self.parts:  # a later part keeps what it shares with an earlier
-                own = part.guess_at(sigma, shape, local(values, joint), SCAN_DRAWS)
-                values |= {joint[name].name: value for name, value in own.items()}
+                guess = part.guess_at(sigma, shape, local(values, joint), SCAN_DRAWS)
+                values |= {joint[name].name: value for name, value in guess.items()}
             guesses.append(self._climb(self.surface.position(values), self.only_lapse))
         return [guess.position for guess in sorted(guesses, key=itemgetter(1), reverse=True)[:n]]
 

@@ -58,11 +58,11 @@ class Fixing:
                     f"{p.kind} is as the authors measured it; fixed.{p.kind}=null fits it."
                 )
             elif key is not None and (value := fixed[key]) is not None:
-                if not (p.low <= value <= p.high or (value == 0 and 0 < p.low <= 0.01)):
+                if (admitted := p.admitted(value)) is None:
                     raise InputError(
                         f"{section}.{key} is {value:g}; expected {p.low:g} to {p.high:g}"
                     )
-                self.values[p.name] = max(value, p.low)
+                self.values[p.name] = admitted
 
     def _keys(self, parameter: Parameter, models: list[str]) -> Iterator[str]:
         subject = self.subject

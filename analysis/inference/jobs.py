@@ -23,7 +23,6 @@ from ppcnet.analysis.models import FAMILIES
 from ppcnet.experiment.schema import Experiment
 from ppcnet.parameters import Parameter, Values
 from ppcnet.runtime.files import write_atomically
-from ppcnet.runtime.fingerprint import fingerprint
 from ppcnet.runtime.seeds import stream
 
 
@@ -88,7 +87,7 @@ class Job:
             experiment.fixed, self.parameters, model, among_rivals, subject, measured
         )
         self.fixed = self.fixing.values
-        code = version("ppcnet"), fingerprint(type(task))
+        code = version("ppcnet"), parts[0][0].code
         about = code, experiment.model_dump_json(), subject.title, model, self.fixed
         rows = pd.util.hash_pandas_object(trials, index=False).to_numpy()
         self.file = sha256(repr(about).encode() + rows.tobytes()).hexdigest()[:24] + ".json"

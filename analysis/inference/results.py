@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ppcnet.analysis.data.writing import write_table
-from ppcnet.analysis.figures import estimate_fits, rule_fits
+from ppcnet.analysis.figures import error_fits, estimate_fits, rule_fits
 from ppcnet.analysis.figures.canvas import Figure
 from ppcnet.analysis.formatting import cell, with_error
 from ppcnet.analysis.inference.jobs import Fit
@@ -28,6 +28,7 @@ CRITERIA = {
 }
 FIGURES: dict[str, Callable[[Any, list[list[Fit]]], Iterator[tuple[str, Figure]]]] = {
     "rules": rule_fits.figures,
+    "estimates": error_fits.figures,
     "conditioned": estimate_fits.figures,
 }
 """By the family of models."""

@@ -6,15 +6,14 @@ which gives a smooth likelihood for the usual machinery to climb, bootstrap and 
 """
 
 from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ppcnet.analysis.models.criteria import Spread
-from ppcnet.analysis.models.rules import RuleModel
-from ppcnet.analysis.models.simulation import Simulation
-from ppcnet.noise import MeasurementNoise
+from ppcnet.analysis.models.simulation import Setting, Simulation
 from ppcnet.numerics.statistics import Array
 from ppcnet.parameters import Parameter, Values
 
@@ -33,16 +32,18 @@ class Surrogate:
 
     fine_step = 1e-8  # a criterion can matter on a tiny scale, and the linear form is exact
 
-    def __init__(self, model: RuleModel) -> None:
+    def __init__(self, model: Any) -> None:
         self.model, self.unit, self.guess = model, model.rule.unit, model.guess
-        self.parameters = list(model.parameters.values())
-        self.criteria = {p.name: share for p, share in model.criteria.items()}
+        self.parameters: list[Parameter] = list(model.parameters.values())
+        self.criteria = {
+            p.name: model.criteria[p] for p in self.parameters if p.kind == "criterion"
+        }
         self._size_of_trial = model.simulator.displays.mask.sum(-1).unique(return_inverse=True)[1]
         self._anchor: Values = {}
         self._simulation = Simulation([])
         self._draws = 0
-        self._simulated: MeasurementNoise | None = None
-        self._log_odds = torch.zeros_like(self.guess)
+        self._simulated: Setting | None = None
+        self._log_odds, self._ceiling = torch.zeros_like(self.guess), torch.ones_like(self.guess)
         self._slopes: dict[Parameter, Tensor] = {}
         self._carried: dict[str, Spread] = {}
         self._drifts: dict[Parameter, Values] = {}
@@ -54,17 +55,17 @@ class Surrogate:
                 p.position(values[p.name]) - p.position(self._anchor[p.name]) for p in self._slopes
             ]
             log_odds = log_odds + torch.stack(moved) @ torch.stack(list(self._slopes.values()))
-        yield torch.lerp(log_odds.sigmoid(), self.guess, values["lapse"]).log()
+        yield torch.lerp(self._ceiling * log_odds.sigmoid(), self.guess, values["lapse"]).log()
 
     def simulation(self, values: Values, draws: int) -> Simulation:
         """The decision variable at the noise of these values."""
-        return self.model.simulator.run(self.model.noise(values), draws).kept()
+        return self.model.simulator.run(self.model.setting(values), draws).kept()
 
     def anchor(self, values: Values, draws: int) -> None:
         """Simulate at these values. The slopes stay as they were last measured."""
         self._simulate(values, draws)
         self._anchor = values
-        self._log_odds = self.model.probability(self._simulation, values).logit(0.2 / draws)
+        self._hold(self.model.probability(self._simulation, values), 0.2 / draws)
 
     def linearize(self, names: Collection[str], carried: Collection[str], blurred: float) -> Values:
         """Measure the slopes along some parameters, with the same draws and a blurred criterion.
@@ -78,13 +79,12 @@ class Surrogate:
             For each criterion, a large step on the scale of the search.
         """
         at = self._anchor
-        margin = self._simulation.margin(self.model.decision(at), blurred)
-        blur = min(max(margin, 1e-6 * self.unit), self.unit)
+        blur = self._blur(blurred)
         spreads = {name: self._spread(name) for name in self.criteria if name in names}
         self._carried = {name: spreads[name] for name in carried}
 
         def log_odds(simulation: Simulation, values: Values) -> Tensor:
-            return self.model.probability(simulation, values, blur).logit(0.2 / self._draws)
+            return self._straightened(self.model.probability(simulation, values, blur))
 
         base, self._slopes, self._drifts = log_odds(self._simulation, at), {}, {}
         if spreads:  # one step serves them all
@@ -96,7 +96,7 @@ class Surrogate:
             elif p.name in names and p.name != "lapse":
                 moved = at | {p.name: p.value(float(p.position(at[p.name])) + STEP)}
                 simulation = self._simulation
-                if self.model.noise(moved) != self.model.noise(at):
+                if self.model.setting(moved) != self.model.setting(at):
                     simulation = self.simulation(moved, self._draws)
                     moved = self._carry(moved, simulation)
                     self._drifts[p] = {c: (moved[c] - at[c]) / self.unit / STEP for c in carried}
@@ -113,8 +113,8 @@ class Surrogate:
     def guess_at(self, sigma: float, shape: float, fixed: Values, draws: int) -> Values:
         """Anchor at one noise for all levels, saying yes as often as the subject does."""
         usual = {"sigma": sigma, "alpha": 0.3, "tau": sigma**-2 / shape, "lapse": 0.05}
-        usual["decision_noise"] = 0.2 * self.unit
-        values = {p.name: usual.get(p.kind, 0.0) for p in self.parameters} | fixed
+        usual |= {"decision_noise": 0.2 * self.unit, "sigma_motor": max(sigma / 2, 3)}
+        values = {p.name: usual.get(p.kind, p.usual) for p in self.parameters} | fixed
         self.anchor(values, draws)
         matched = {name: self._matching(name) for name in self.criteria if name not in fixed}
         if matched:
@@ -132,10 +132,10 @@ class Surrogate:
         def sensitivity(q: Tensor) -> Tensor:
             return (1 - lapse) / torch.lerp(q, self.guess, lapse)
 
-        q = self._log_odds.sigmoid()
-        risk, seen = q * (1 - q) * sensitivity(q).square(), []
+        q = self._ceiling * self._log_odds.sigmoid()
+        risk, seen = self._variance(q, values) * sensitivity(q).square(), []
         for simulation in self.model.simulator.replicates(
-            self.model.noise(values), risk, 24 * error**2
+            self.model.setting(values), risk, 24 * error**2
         ):
             seen.append(self.model.probability(simulation, values))
             n, q = len(seen), torch.stack(seen).mean(0)
@@ -147,7 +147,8 @@ class Surrogate:
             se: float = (squares / max(n * (n - 1), 1)) ** 0.5
             if n == MOST_REPLICATES or (n >= 3 and se <= error):
                 break
-        self._anchor, self._log_odds = values, q.logit(1e-9)
+        self._anchor = values
+        self._hold(q, 1e-9)
         self._simulation, self._draws = Simulation([]), 0
         # From here on the slopes are at fixed criteria, which is how the results are stated.
         by_name = {p.name: slope for p, slope in self._slopes.items()}
@@ -156,10 +157,26 @@ class Surrogate:
         self._carried, self._drifts = {}, {}
         return se
 
+    def _hold(self, p: Tensor, rarest: float) -> None:
+        """Take these as the probabilities at the anchor."""
+        self._log_odds = p.logit(rarest)
+
+    def _straightened(self, p: Tensor) -> Tensor:
+        """On the scale where it is taken as linear."""
+        return p.logit(0.2 / self._draws)
+
+    def _variance(self, p: Tensor, values: Values) -> Tensor:
+        """Of what a single draw gives."""
+        return p * (1 - p)
+
+    def _blur(self, share: float) -> float:
+        margin = self._simulation.margin(self.model.decision(self._anchor), share)
+        return float(min(max(margin, 1e-6 * self.unit), self.unit))
+
     def _simulate(self, values: Values, draws: int) -> None:
-        if (draws, self.model.noise(values)) != (self._draws, self._simulated):
+        if (draws, self.model.setting(values)) != (self._draws, self._simulated):
             self._simulation = self.simulation(values, draws)
-            self._draws, self._simulated = draws, self.model.noise(values)
+            self._draws, self._simulated = draws, self.model.setting(values)
 
     def _spread(self, name: str, simulation: Simulation | None = None) -> Spread:
         return Spread(*(simulation or self._simulation).sample(self.criteria[name]))
@@ -174,9 +191,27 @@ class Surrogate:
         """The criterion that says no as often as the subject does."""
         weights = self._by_trial(self.criteria[name]).numpy()
         no = 1 - np.average(self.model.response[:, 0].numpy(), weights=weights)
-        return self._spread(name).quantile(
-            0.5 if self.model.task.asks_location else no.clip(0.02, 0.98)
-        )
+        return self._spread(name).quantile(no.clip(0.02, 0.98) if self.model.task.two_way else 0.5)
 
     def _by_trial(self, by_set_size: Array) -> Tensor:
         return torch.from_numpy(by_set_size)[self._size_of_trial]
+
+
+class DensitySurrogate(Surrogate):
+    """For estimates. A density is taken as twice its value at the anchor, times a sigmoid.
+
+    Its log then has the measured slope, and as its curvature the square of that slope. On average
+    that is the true curvature (Berndt, Hall, Hall & Hausman 1974).
+    """
+
+    def _hold(self, p: Tensor, rarest: float) -> None:
+        self._ceiling = 2 * p
+
+    def _straightened(self, p: Tensor) -> Tensor:
+        return 2 * (p + self.guess / self._draws).log()
+
+    def _variance(self, p: Tensor, values: Values) -> Tensor:
+        return torch.as_tensor(p * self.model.greatest_density(values))
+
+    def _blur(self, share: float) -> float:
+        return 0.0

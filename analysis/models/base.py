@@ -15,6 +15,7 @@ from ppcnet.experiment.schema import Fitting
 from ppcnet.networks import Network
 from ppcnet.parameters import Parameter, Values
 from ppcnet.responses.base import Columns
+from ppcnet.runtime.fingerprint import fingerprint
 
 DECIMALS = 6
 """Of the numbers in a simulated table."""
@@ -51,6 +52,11 @@ class SubjectModel(ABC):
         self.network = None if isinstance(responder, str) else responder
         self.parameters = {parameter.name: parameter for parameter in self.declare()}
 
+    @property
+    def code(self) -> str:
+        """A digest of whatever the user wrote of it."""
+        return fingerprint(type(self.task))
+
     @classmethod
     @abstractmethod
     def named(cls, task: Any, options: Fitting, names: list[str]) -> list[str]:
@@ -72,6 +78,10 @@ class SubjectModel(ABC):
         """Of the response on each of its trials. The same values always give the same result."""
 
     @abstractmethod
+    def simulate(self, values: Values, rng: Generator) -> pd.DataFrame:
+        """Its own trials with new responses, as a table that ``fit`` reads."""
+
+    @abstractmethod
     def predicted(self, values: Values, trials: pd.DataFrame) -> Any:
         """What it predicts for its trials and those left out, in the form that its figures want."""
 
@@ -88,6 +98,10 @@ class SubjectModel(ABC):
     def derived(self, shared: dict[Parameter, float]) -> Values:
         """Quantities to report beside the parameters, from those that no part has of its own."""
         return {}
+
+
+def as_frame(columns: Columns) -> pd.DataFrame:
+    return pd.DataFrame({name: values.numpy().round(DECIMALS) for name, values in columns.items()})
 
 
 def level_names(levels: Iterable[float]) -> list[str]:

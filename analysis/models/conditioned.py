@@ -1,6 +1,7 @@
 """A subject who chooses a side and then estimates, as in Luu & Stocker 2018."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
@@ -15,13 +16,19 @@ from torch import Tensor
 
 from ppcnet.analysis.data.cells import ordered
 from ppcnet.analysis.data.reports import ReportTable
-from ppcnet.analysis.models.base import SubjectModel, level_names
+from ppcnet.analysis.models.base import SubjectModel, as_frame, level_names
 from ppcnet.analysis.models.conditioned_likelihood import ReportLikelihood, on_a_grid
 from ppcnet.analysis.models.conditions import Condition, conditions
 from ppcnet.analysis.models.predictions import Predictions
 from ppcnet.errors import InputError
 from ppcnet.experiment.schema import Fitting
-from ppcnet.observers.conditioned import OBSERVERS, TaperedPrior, has_memory, rule_of
+from ppcnet.observers.conditioned import (
+    OBSERVERS,
+    ReadoutProfile,
+    TaperedPrior,
+    has_memory,
+    rule_of,
+)
 from ppcnet.observers.reports import (
     BLIND,
     GUESS_REACH,
@@ -39,6 +46,7 @@ from ppcnet.tasks.self_consistent import Displays, side_of
 
 OF_THE_TASK = ("sigma_memory", "alpha", "beta", "sigma_motor", "sigma_boundary", "lapse")
 """Parameters that are also settings of the task."""
+OF_THE_READOUT = ("readout_peak", "readout_sharpness")
 AFTER_THE_NETWORK = ("sigma_motor", "lapse", "guess", "bias_report")
 """Those that still make sense where a network responds."""
 
@@ -84,11 +92,13 @@ class ConditionedModel(SubjectModel):
             lapses = (~trials["screened"] & trials["choice"].notna()).any()
             chosen = (~trials["given"] & trials["choice"].notna()).any()
             hidden = trials["remembered"].any()
-        late = LEAST_MEMORY_NOISE, 90, (1, reach / 1.5)
+        late, reads_out = (LEAST_MEMORY_NOISE, 90, (1, reach / 1.5)), self.name == "readout"
         optional = {
             Parameter("sigma_memory", *late, knee=4): has_memory(self.name),
-            Parameter("alpha", 0.01, 90, (0, 1.2 * reach), unit=20): True,
-            Parameter("beta", 0.01, 90, (0, 2 * reach), unit=30): True,
+            Parameter("alpha", 0.01, 90, (0, 1.2 * reach), unit=20): not reads_out,
+            Parameter("beta", 0.01, 90, (0, 2 * reach), unit=30): not reads_out,
+            Parameter("readout_peak", 0.5, 90, (0.3 * reach, reach)): reads_out,
+            Parameter("readout_sharpness", 0.01, 100, (0.3, 5), knee=0.2): reads_out,
             Parameter("sigma_motor", LEAST_MOTOR_NOISE, 45, (2, 5), knee=4): True,
             Parameter("sigma_boundary", *late, knee=4): hidden,
             Parameter("lapse", 1e-6, 0.5, (0.01, 0.05), knee=0.02): lapses,
@@ -103,14 +113,20 @@ class ConditionedModel(SubjectModel):
         v = {name: torch.as_tensor(value, dtype=torch.float64) for name, value in values.items()}
         zero = torch.zeros((), dtype=torch.float64)
         habits = Habits(*(v.get(name, zero) for name in Habits._fields))
+        prior, profile = self.task.prior, None
+        if self.name == "readout":
+            profile = ReadoutProfile(v["readout_peak"], v["readout_sharpness"])
+        else:
+            prior = TaperedPrior(v["alpha"], v["beta"], prior.power)
         return Observer(
             rule_of(self.name),
             torch.stack([v[p.name] for p in self.sensory]),
             v.get("sigma_memory", zero + LEAST_MEMORY_NOISE),
             v["sigma_motor"],
             v.get("sigma_boundary", zero + LEAST_MEMORY_NOISE),
-            TaperedPrior(v["alpha"], v["beta"], self.task.prior.power),
+            prior,
             habits if v.keys() & Habits._fields else None,
+            profile,
         )
 
     def sample(self, values: Values, displays: Displays, rng: Generator) -> Columns:
@@ -152,6 +168,29 @@ class ConditionedModel(SubjectModel):
             **dict(compress(design.items(), used)),
         }
 
+    def simulate(self, values: Values, rng: Generator) -> pd.DataFrame:
+        levels, tables = pd.Index([p.level for p in self.sensory]), []
+        for (given, hidden), rows in self.trials.groupby(["given", "remembered"]):
+            theta, shift, side = torch.tensor(
+                rows[["stimulus", "shift", "choice"]].to_numpy(float)
+            ).T
+            level = torch.from_numpy(levels.get_indexer(rows["noise"]))
+            model = copy(self)
+            model.task = self.task.model_copy(update={"category_given": bool(given)})
+            own = {"lapse": 0.0} | values | ({} if hidden else {"sigma_boundary": 0.0})
+            drawn = model.sample(own, Displays(theta, level, shift, side if given else None), rng)
+            table = as_frame(drawn).set_index(rows.index)[["stimulus", "choice", "estimate"]]
+            tables.append(
+                table.assign(
+                    choice=table["choice"].where(rows["choice"].notna()),
+                    **({"noise": rows["noise"]} if levels[0] else {}),
+                    category_given=int(given),
+                    boundary_remembered=int(hidden),
+                    boundary_shift=rows["shift"],
+                )
+            )
+        return pd.concat(tables).sort_index()
+
     def chunks(self, values: Mapping[str, Tensor]) -> Iterator[Tensor]:
         return self._likelihood.chunks(self.observer(values), values.get("lapse", torch.zeros(())))
 
@@ -166,6 +205,8 @@ class ConditionedModel(SubjectModel):
 
     def rivals(self, values: Values) -> list[Values]:
         """A prior with a sharp edge and one that is all taper often make separate peaks."""
+        if "alpha" not in values:
+            return []
         width = values["alpha"] + values["beta"] / 2
         return [{"alpha": flat * width, "beta": 2 * (1 - flat) * width} for flat in (0.0, 0.95)]
 
@@ -200,6 +241,7 @@ class ConditionedModel(SubjectModel):
     def _completed(self, values: Values) -> Values:
         """With the task's settings wherever a value is missing."""
         usual = {key: getattr(self.task, key) for key in OF_THE_TASK}
+        usual |= {p.name: p.usual for p in self.parameters.values() if p.kind in OF_THE_READOUT}
         usual |= zip((p.name for p in self.sensory), self.task.sigma_sensory, strict=False)
         return usual | ({} if has_memory(self.name) else {"sigma_memory": 0.0}) | values
 

@@ -5,22 +5,41 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
 import torch
+from numpy.random import Generator
 from torch import Tensor
 
 from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.cells import column_name
-from ppcnet.analysis.models.base import SubjectModel, level_names
-from ppcnet.analysis.models.simulation import Simulation, Simulator
+from ppcnet.analysis.models.base import SubjectModel, as_frame, level_names
+from ppcnet.analysis.models.simulation import Setting, Simulation, Simulator
 from ppcnet.errors import InputError
 from ppcnet.experiment.schema import Fitting
 from ppcnet.noise import MeasurementNoise
+from ppcnet.observers.own_rules import OWN_RULES
+from ppcnet.observers.rules import Rule
 from ppcnet.parameters import Parameter, Values
+from ppcnet.runtime.fingerprint import fingerprint
 from ppcnet.spec import unknown
+from ppcnet.tasks.display import Trials
 
 PRECISIONS = ("equal", "variable")
 DRAWS = 1024
 """For each trial, in ``log_prob``."""
+TAKEN: tuple[str, ...] = (
+    "subject",
+    "model",
+    "aic",
+    "bic",
+    "converged",
+    "experiments",
+    "simulated",
+    "starts",
+)
+TAKEN += ("sigma", "alpha", "tau", "criterion", "prior", "decision_noise", "bias", "lapse")
+TAKEN_STEMS = ("sigma_", "criterion_", "bias_", "location_bias", "log_", "n_")
+"""Names of the columns of ``fits.csv``, which a rule's own parameters must leave alone."""
 LAPSE = Parameter("lapse", 1e-4, 1, unit=0.2)
 
 
@@ -46,6 +65,17 @@ class DisplayModel(SubjectModel):
         return self.name.partition(":")[0] if self.options else self.name
 
     @cached_property
+    def rule(self) -> Rule:
+        """A network's output is on the scale of the optimal observer's."""
+        rule: Rule = self.task.rule(self.observer if self.network is None else "optimal")
+        return rule
+
+    @property
+    def code(self) -> str:
+        own = OWN_RULES.get(self.observer)
+        return super().code + (f"{fingerprint(own.variable)} {own[1:]}" if own else "")
+
+    @cached_property
     def sigmas(self) -> list[Parameter]:
         """One for each level of reliability."""
         if self.trials is None:
@@ -59,10 +89,17 @@ class DisplayModel(SubjectModel):
         return self._set_sizes(self.trials)
 
     def declare(self) -> Iterator[Parameter]:
-        """Those of the encoder. A network reads spikes, and has none."""
+        """Those of the rule and of the encoder. A network reads spikes, and has none."""
         if self.network is not None:
             return
-        self.task.require_observer(self.observer)
+        if self.options:
+            self._measuring(MeasurementNoise())
+        for parameter in self.rule.parameters:
+            if parameter.kind in TAKEN or parameter.kind.startswith(TAKEN_STEMS):
+                raise InputError(
+                    f"a fit has its own {parameter.kind}; rename that of {self.observer}"
+                )
+            yield parameter
         yield from self.sigmas
         varies = len(self._set_sizes(self.whole)) > 1 and not self._is_by_set_size("sigma")
         if varies or not self.options:
@@ -95,15 +132,30 @@ class DisplayModel(SubjectModel):
             for i, p in enumerate(self.sigmas)
         )
         noise = (noise or MeasurementNoise()).model_copy(update=changes)
-        return self.task.model_copy(update={"noise": noise})
+        return self._measuring(noise)
 
-    def noise(self, values: Values) -> MeasurementNoise:
+    def setting(self, values: Values) -> Setting:
         """Of a fitted subject, who owes nothing to ``task.noise``."""
-        return MeasurementNoise.model_construct(
+        noise = MeasurementNoise.model_construct(
             sigmas=tuple(values[p.name] for p in self.sigmas),
             alpha=values.get("alpha", 0.0),
             tau=values.get("tau", 0.0),
         )
+        return Setting(noise, self.rule.own(values))
+
+    def variable(self, values: Values, trials: Trials) -> Tensor:
+        if self.network is not None:
+            return self.network.respond(*trials.inputs).double()
+        return self.rule.variable(trials.evidence, **self.rule.own(values))
+
+    def simulate(self, values: Values, rng: Generator) -> pd.DataFrame:
+        shown = displays.as_displays(self.task, self.trials)
+        table = as_frame(self.sample({"alpha": 0.0, "tau": 0.0} | values, shown, rng))
+        labels = displays.per_item(self.trials, "reliability")
+        table = table.set_index(labels.index).assign(**labels)
+        if self.sigmas[0].level == displays.ANY_LEVEL:
+            table = table.drop(columns=labels.columns)
+        return displays.without_unknown(self.task, self.trials, table)
 
     @property
     @abstractmethod
@@ -120,8 +172,13 @@ class DisplayModel(SubjectModel):
         """The same if it was not. ``blur`` smooths a response that would change in a step."""
 
     def log_prob(self, values: Values, draws: int = DRAWS) -> Tensor:
-        p = self.probability(self.simulator.run(self.noise(values), draws), values)
+        p = self.probability(self.simulator.run(self.setting(values), draws), values)
         return torch.lerp(p, self.guess, values["lapse"]).log()
+
+    def _measuring(self, noise: MeasurementNoise) -> Any:
+        task = self.task.model_copy(update={"noise": noise, "set_sizes": tuple(self.set_sizes)})
+        task.check()  # some observers need spikes
+        return task
 
     def _set_sizes(self, trials: Any) -> list[int]:
         return sorted(set(self.task.set_sizes if trials is None else trials["set_size"].tolist()))

@@ -39,7 +39,7 @@ class Predictions:
         self.stimuli = np.atleast_1d(np.asarray(stimuli, dtype=float))
         motor, boundary = float(observer.sigma_motor), float(observer.sigma_boundary)
         self.step = min(0.5, motor / 4)
-        reach = observer.prior.reach + REACH * math.hypot(motor, boundary * design.remembered)
+        reach = observer.reach + REACH * math.hypot(motor, boundary * design.remembered)
         if observer.habits is not None:
             reach = max(reach, GUESS_REACH + abs(shift))
         half = math.ceil(reach / self.step)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,20 +14,20 @@ from scipy.special import expit, logit
 from torch import Tensor
 
 from ppcnet.analysis.data import displays
-from ppcnet.analysis.data.decisions import DecisionTable
 from ppcnet.analysis.data.designs import features
+from ppcnet.analysis.data.display_tables import DecisionTable
 from ppcnet.analysis.models.criteria import criterion_weights
 from ppcnet.analysis.models.displays import LAPSE, DisplayModel
 from ppcnet.analysis.models.simulation import Decision, Simulation, Simulator
 from ppcnet.errors import InputError
+from ppcnet.evidence import Evidence
 from ppcnet.experiment.schema import Fitting
 from ppcnet.numerics.statistics import Array
 from ppcnet.observers import choices
-from ppcnet.observers.rules import Rule
+from ppcnet.observers.choices import by_set_size
 from ppcnet.parameters import Parameter, Values
 from ppcnet.responses.base import Columns
 from ppcnet.tasks import DecisionTask
-from ppcnet.tasks.decision import by_set_size
 from ppcnet.tasks.display import Displays
 
 FARTHEST = 10_000
@@ -41,14 +42,9 @@ class RuleModel(DisplayModel):
 
     @classmethod
     def named(cls, task: Any, options: Fitting, names: list[str]) -> list[str]:
-        if task.asks_location and (options.decision_noise or options.free_criterion):
+        if not task.two_way and (options.decision_noise or options.free_criterion):
             raise InputError("fit.decision_noise and fit.free_criterion need a two-way answer")
         return super().named(task, options, names)
-
-    @property
-    def rule(self) -> Rule:
-        """A network's output is on the scale of the optimal rule."""
-        return self.task.rule(self.observer if self.network is None else "optimal")
 
     @cached_property
     def criteria(self) -> dict[Parameter, Array]:
@@ -66,42 +62,32 @@ class RuleModel(DisplayModel):
         yield from super().declare()
         yield from self.criteria
         unit, options = self.rule.unit, self.options
-        if not self.task.asks_location:
+        bias = Parameter("bias", -5 * unit, 5 * unit, unit=unit, of_rule=True)
+        if self.task.two_way:
             if not options or options.decision_noise:
                 yield Parameter("decision_noise", 0.001, 20 * unit, knee=0.3 * unit, of_rule=True)
-        elif self._log_prior(self.set_sizes[-1]).any() and not (options and options.as_published):
-            yield Parameter("location_bias", -5 * unit, 5 * unit, unit=unit, of_rule=True)
+        elif options and options.as_published:
+            pass
+        elif not self.task.asks_location:
+            yield from (replace(bias, level=str(code)) for code in self.task.answer[1][1:])
+        elif self._log_prior(self.set_sizes[-1]).any():
+            yield replace(bias, kind="location_bias")
         yield LAPSE
 
     def decision(self, values: Values, blur: float = 0.0) -> list[Decision]:
         """How a response follows from the variable, at each set size."""
-        given = [p for p in self.criteria if p.name in values]
-        for lacking in self.criteria.keys() - given if given else ():
-            raise InputError(f"give a criterion for every set size, subject.{lacking.name} too")
-        if given:
-            criteria = sum(values[p.name] * self.criteria[p] for p in given).tolist()  # type: ignore[union-attr]
-        else:
-            task = self.task_at(values) if self.rule.free_criterion else None
-            criteria = [
-                task and task.calibration(self.observer, n).criterion for n in self.set_sizes
-            ]
-        noise, bias = math.hypot(values.get("decision_noise", 0), blur), values.get("location_bias")
+        noise = math.hypot(values.get("decision_noise", 0), blur)
         return [
-            Decision(criterion, noise, bias * self._log_prior(size) if bias else None)
-            for size, criterion in zip(self.set_sizes, criteria, strict=True)
+            Decision(criterion, noise, self._bias(values, size))
+            for size, criterion in zip(self.set_sizes, self._criteria(values), strict=True)
         ]
 
     def sample(self, values: Values, displays: Displays, rng: Generator) -> Columns:
-        task, response = self.task_at(values), self.task.response
-        trials = task.show(displays, rng)
-        if self.network is None:
-            variable = self.rule.variable(trials.evidence)
-        else:
-            variable = self.network.respond(*trials.inputs).double()
+        task = self.task_at(values)
+        trials, response = task.show(displays, rng), task.response
+        variable = task.by_alternative(self.variable(values, trials), displays.mask)
         if self.rule.step and any(p.name in values for p in self.criteria):
             variable = variable + self.rule.step * torch.from_numpy(rng.random(len(variable)) - 0.5)
-        if task.asks_location:
-            variable = variable.masked_fill(~displays.mask, -torch.inf)
         decisions = dict(zip(self.set_sizes, self.decision(values), strict=True))
         p = by_set_size(trials.evidence.set_size, lambda n, rows: decisions[n].on(variable[rows]))
         p = torch.lerp(p, response.guesses(displays.mask), values.get("lapse", task.lapse))
@@ -112,7 +98,7 @@ class RuleModel(DisplayModel):
     def simulator(self) -> Simulator:
         dither = self.rule.step if self.criteria else 0.0
         shown = displays.as_displays(self.task, self.trials)
-        return Simulator(self.task.space, self.rule.variable, dither, shown, self.seed)
+        return Simulator(self.task, self._by_alternative, shown, self.seed, dither)
 
     @cached_property
     def response(self) -> Tensor:
@@ -126,10 +112,10 @@ class RuleModel(DisplayModel):
         return simulation.probabilities(self.decision(values, blur)).gather(1, self.response)[:, 0]
 
     def predicted(self, values: Values, trials: pd.DataFrame) -> pd.DataFrame:
-        """Each trial's features, and the chance of the second answer or of the right location."""
+        """Each trial's features, and the chance of the second answer or else of the right one."""
         table = features(self.task, self.trials)
-        event = table["answer"] if self.task.asks_location else 0 * table["answer"] + 1
-        p = self.simulator.run(self.noise(values), 128).probabilities(self.decision(values))
+        event = 0 * table["answer"] + 1 if self.task.two_way else table["answer"]
+        p = self.simulator.run(self.setting(values), 128).probabilities(self.decision(values))
         p = torch.lerp(p, self._guesses, values["lapse"])
         return table.assign(
             observed=(self.trials["response"] == event).astype(float),
@@ -159,17 +145,37 @@ class RuleModel(DisplayModel):
             return options.free_criterion
         if options and options.as_published:
             return self.task.answer[1] == (0, 1)
-        return not self.task.asks_location
+        return self.task.two_way
 
     @property
     def _adapting_to(self) -> list[int]:
         """The set sizes at which every rule gets a criterion of its own."""
         published = self.options and self.options.as_published
-        if published or self._is_by_set_size("criterion") or self.task.asks_location:
+        if published or self._is_by_set_size("criterion") or not self.task.two_way:
             return []  # no rival of a location rule adapts either
         sizes = self._set_sizes(self.whole)
         # Between two answers that mirror each other a criterion is only a bias, and a line will do.
         return sizes if self.task.answer[1] == (0, 1) else [sizes[0], sizes[-1]]
+
+    def _criteria(self, values: Values) -> list[float | None]:
+        """At each set size. A rule that needs one and is given none takes the most accurate."""
+        if given := [p for p in self.criteria if p.name in values]:
+            for lacking in self.criteria.keys() - given:
+                raise InputError(f"give a criterion for every set size, subject.{lacking.name} too")
+            return list(np.sum([values[p.name] * self.criteria[p] for p in given], 0).tolist())
+        if not self.rule.free_criterion:
+            return [None] * len(self.set_sizes)
+        task, own = self.task_at(values), self.rule.own(values)
+        return [task.calibration(self.observer, size, **own).criterion for size in self.set_sizes]
+
+    def _bias(self, values: Values, set_size: int) -> Tensor | None:
+        if "location_bias" in values:
+            return values["location_bias"] * self._log_prior(set_size)
+        biases = [values.get(p.name, 0.0) for p in self.parameters.values() if p.kind == "bias"]
+        return torch.tensor([0.0, *biases]) if biases else None
+
+    def _by_alternative(self, evidence: Evidence, **own: float) -> Tensor:
+        return self.task.response.by_alternative(self.rule.variable(evidence, **own))
 
     def _log_prior(self, set_size: int) -> Tensor:
         """Of each location, against their mean."""

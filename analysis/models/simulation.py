@@ -17,9 +17,9 @@ from ppcnet.noise import MeasurementNoise, mean_information
 from ppcnet.numerics.quantiles import Z_LIMIT, error_at, precision_at
 from ppcnet.numerics.statistics import Array
 from ppcnet.observers.choices import choose, mean_choice
+from ppcnet.parameters import Values
 from ppcnet.runtime.seeds import stream
-from ppcnet.spaces import Space
-from ppcnet.tasks.display import Displays
+from ppcnet.tasks.display import Displays, DisplayTask
 
 BANK = 2**14
 """Quasi-random points for each set size. A row of the simulation takes one run of them."""
@@ -29,6 +29,13 @@ TRIALS_A_ROW = 8
 CHUNK = 2**17
 SAMPLED = 32
 """Draws of each row that stand for the distribution of the variable."""
+
+
+class Setting(NamedTuple):
+    """All that the draws of a variable depend on: the noise, and the rule's own parameters."""
+
+    noise: MeasurementNoise
+    own: Values
 
 
 class Decision(NamedTuple):
@@ -68,12 +75,13 @@ class Group(NamedTuple):
 
     Attributes:
         stimuli: ``(displays, items, views)``.
-        level: ``(displays, items)``.
+        level, probed: ``(displays, items)``.
         trials, display: Which trials have this set size, and which display each of them showed.
     """
 
     stimuli: Tensor
     level: Tensor
+    probed: Tensor
     trials: Tensor
     display: Tensor
 
@@ -102,9 +110,21 @@ class Simulation(NamedTuple):
 
     def probabilities(self, decisions: list[Decision]) -> Tensor:
         """Of each alternative on each trial, before lapses."""
+        return self.mean(lambda part, _, draws: decisions[part].on_draws(draws))
+
+    def mean(self, of_rows: Callable[[int, Tensor, Tensor], Tensor]) -> Tensor:
+        """For each trial, the mean over its display's rows of some ``(rows, values)``.
+
+        Args:
+            of_rows: Is given the index of a part, the display of some rows, and their draws.
+        """
         by_group = []
-        for (group, rows, chunks), decision in zip(self.parts, decisions, strict=True):
-            p = torch.cat([decision.on_draws(chunk) for chunk in chunks]).double()
+        for part, (group, rows, chunks) in enumerate(self.parts):
+            pieces, done = [], 0
+            for chunk in chunks:
+                pieces.append(of_rows(part, rows[done : done + len(chunk)], chunk))
+                done += len(chunk)
+            p = torch.cat(pieces).double()
             total = p.new_zeros(len(group.level), p.shape[1]).index_add_(0, rows, p)
             by_group.append((total / rows.bincount()[:, None])[group.display])
         order = torch.cat([group.trials for group, _, _ in self.parts]).argsort()
@@ -141,40 +161,43 @@ class Simulation(NamedTuple):
 
 
 class Simulator:
-    """One rule on one set of displays. Trials that showed the same display share their draws.
+    """One rule on one set of displays.
 
     Args:
         dither: The width of uniform noise on the variable. For one that moves in steps, such as
             a vote, this lets a criterion between them split a tie in any proportion.
+        shared: Trials that showed the same display share their draws.
     """
 
     def __init__(
         self,
-        space: Space,
-        variable: Callable[[Evidence], Tensor],
-        dither: float,
+        task: DisplayTask,
+        variable: Callable[..., Tensor],
         displays: Displays,
         seed: int,
+        dither: float = 0.0,
+        shared: bool = True,
     ) -> None:
-        self.space, self.variable, self.dither, self.seed = space, variable, dither, seed
-        stimuli, _, level, mask = self.displays = displays
+        self.task, self.variable, self.dither, self.seed = task, variable, dither, seed
+        stimuli, _, level, mask, probed = self.displays = displays
         sizes, self.groups = mask.sum(-1), []
-        table = torch.cat([stimuli.view(*mask.shape, -1), level[..., None]], -1) + 0.0
+        items = [stimuli.view(*mask.shape, -1), level[..., None], probed[..., None]]
+        table = torch.cat(items, -1) + 0.0
         for size in sizes.unique().tolist():
             trials = (sizes == size).nonzero()[:, 0]
-            distinct, display = np.unique(table[trials, :size].numpy(), axis=0, return_inverse=True)
-            rows, index = torch.from_numpy(distinct), torch.from_numpy(display.ravel())
-            shown, levels = rows[..., :-1].float(), rows[..., -1].long()
-            self.groups.append(Group(shown, levels, trials, index))
+            rows, index = table[trials, :size], torch.arange(len(trials))
+            if shared:
+                distinct, display = np.unique(rows.numpy(), axis=0, return_inverse=True)
+                rows, index = torch.from_numpy(distinct), torch.from_numpy(display.ravel())
+            shown = rows[..., :-2].float(), rows[..., -2].long(), rows[..., -1].bool()
+            self.groups.append(Group(*shown, trials, index))
 
-    def run(self, noise: MeasurementNoise, draws: int) -> Simulation:
+    def run(self, setting: Setting, draws: int) -> Simulation:
         """With the same draws every time, so that results change smoothly with the noise."""
         repeats = [-(-group.display.bincount() // TRIALS_A_ROW) for group in self.groups]
-        return self._run(noise, draws, repeats, 0)
+        return self._run(setting, draws, repeats, 0)
 
-    def replicates(
-        self, noise: MeasurementNoise, risk: Tensor, variance: float
-    ) -> Iterator[Simulation]:
+    def replicates(self, setting: Setting, risk: Tensor, variance: float) -> Iterator[Simulation]:
         """Independent simulations, each with fresh draws where they matter most.
 
         This is Neyman's allocation, sized so that plain draws would leave the given variance.
@@ -186,27 +209,28 @@ class Simulator:
         pairs = list(zip(spreads, [math.sqrt(group.items) for group in self.groups], strict=True))
         runs = sum(float(spread.sum()) * cost for spread, cost in pairs) / (variance * RUN)
         repeats = [(runs / cost * s).ceil().clamp(1, BANK // RUN).long() for s, cost in pairs]
-        return (self._run(noise, RUN, repeats, replicate) for replicate in count(1))
+        return (self._run(setting, RUN, repeats, replicate) for replicate in count(1))
 
     def _run(
-        self, noise: MeasurementNoise, draws: int, repeats: list[Tensor], replicate: int
+        self, setting: Setting, draws: int, repeats: list[Tensor], replicate: int
     ) -> Simulation:
         parts = []
         for group, n in zip(self.groups, repeats, strict=True):
             rows = torch.repeat_interleave(n)
             seed = int(stream(self.seed, "bank", replicate, group.items).integers(2**31))
             bank = _bank(group.stimuli.shape[-1], group.items, seed)
-            parts.append((group, rows, self._variables(noise, group, rows, bank, draws)))
+            parts.append((group, rows, self._variables(setting, group, rows, bank, draws)))
         return Simulation(list(parts))
 
     def _variables(
-        self, noise: MeasurementNoise, group: Group, rows: Tensor, bank: Tensor, draws: int
+        self, setting: Setting, group: Group, rows: Tensor, bank: Tensor, draws: int
     ) -> Iterator[Tensor]:
         """Errors are drawn once about 0, and then moved to each stimulus.
 
         Row r takes the r-th run of the bank, so the rows of a display make one longer Sobol run.
         """
-        space, n, views = self.space, group.items, bank.shape[1]
+        space, n, views = self.task.space, group.items, bank.shape[1]
+        noise = setting.noise
         runs = min(BANK // draws, len(rows))
         z_error, z_precision = bank[..., : runs * draws]
         errors = []
@@ -223,9 +247,11 @@ class Simulator:
             eta = space.shift(eta, group.stimuli[rows[chunk]].permute(2, 1, 0)[..., None])
             # Items stay the slowest axis in memory, which vectorizes the pooling over them.
             natural = eta.flatten(3).permute(0, 3, 2, 1).squeeze(3)
-            variable = (
-                self.variable(Evidence(space, natural, mask)).float().unflatten(0, (-1, draws))
-            )
+            evidence = Evidence(space, natural, mask)
+            if self.task.probes:
+                probed = group.probed[rows[chunk]].repeat_interleave(draws, 0)
+                evidence = self.task.probing(evidence, probed)
+            variable = self.variable(evidence, **setting.own).float().unflatten(0, (-1, draws))
             yield variable + self.dither * _even(draws) if self.dither else variable
 
 

@@ -1,12 +1,14 @@
 """``ppcnet fit``."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
+from torch import Tensor
 
 from ppcnet.analysis.data.sources import URLS, Data
 from ppcnet.analysis.data.subjects import gather
@@ -21,9 +23,14 @@ from ppcnet.errors import InputError, Interrupted
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source, parse_overrides
 from ppcnet.experiment.schema import Experiment
+from ppcnet.observers.own_rules import name_of
 from ppcnet.runtime.folders import fresh_output
 from ppcnet.runtime.jobs import Failure, Workers, report_failures
 from ppcnet.trainers.runs import is_run
+
+Model = str | Callable[..., Tensor]
+"""A name, or a function that ``ppcnet.rule`` has made a rule."""
+Models = Model | Sequence[Model]
 
 NETWORK_TRIALS = 2000
 FINISHED = "finished"
@@ -36,7 +43,7 @@ def fit(
     data: Data | Sequence[Data],
     overrides: Overrides = (),
     *,
-    models: str | Sequence[str] = (),
+    models: Models = (),
     out: str | PathLike[str] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -82,7 +89,7 @@ class Fitter:
         self,
         experiment: Experiment,
         data: Data | Sequence[Data],
-        models: str | Sequence[str],
+        models: Models,
         combined: bool = True,
     ) -> None:
         self.experiment, self.family = experiment, FAMILIES[experiment.task.subject_models]
@@ -132,9 +139,10 @@ class Fitter:
         return Fits(self.experiment, done), outcome.failures
 
 
-def model_names(experiment: Experiment, models: str | Sequence[str]) -> list[str]:
+def model_names(experiment: Experiment, models: Models) -> list[str]:
     """The models that were asked for, each once; or the usual ones if none was."""
-    task, names = experiment.task, [models] if isinstance(models, str) else list(models)
+    task, one = experiment.task, isinstance(models, str) or callable(models)
+    names = list(map(name_of, [models] if one else cast(Sequence[object], models)))
     return list(dict.fromkeys(FAMILIES[task.subject_models].named(task, experiment.fit, names)))
 
 

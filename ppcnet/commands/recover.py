@@ -1,13 +1,12 @@
 """``ppcnet recover``."""
 
-from collections.abc import Sequence
 from os import PathLike
 
 import pandas as pd
 
 from ppcnet.analysis.inference.recovery import OUTPUTS, Recovery
 from ppcnet.analysis.models import FAMILIES
-from ppcnet.commands.fit import Fitter, model_names
+from ppcnet.commands.fit import Fitter, Models, model_names
 from ppcnet.commands.simulate import fresh_trials, subject_values
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
@@ -24,7 +23,7 @@ def recover(
     *,
     subjects: int = 5,
     trials: int = 1000,
-    models: str | Sequence[str] = (),
+    models: Models = (),
     out: str | PathLike[str] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,

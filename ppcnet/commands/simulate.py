@@ -1,6 +1,6 @@
 """``ppcnet simulate``."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any, cast
@@ -18,13 +18,14 @@ from ppcnet.analysis.data.sources import Data
 from ppcnet.analysis.data.writing import write_new_csv
 from ppcnet.analysis.inference.fixing import Fixing, require_known_names, rule_of
 from ppcnet.analysis.models import FAMILIES, table_of
-from ppcnet.analysis.models.base import DECIMALS, SubjectModel
+from ppcnet.analysis.models.base import SubjectModel, as_frame
 from ppcnet.commands.stored import open_run
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source
 from ppcnet.experiment.schema import Experiment
 from ppcnet.networks import Network
+from ppcnet.observers.own_rules import name_of
 from ppcnet.parameters import Values
 from ppcnet.responses.base import Columns
 from ppcnet.runtime import limits
@@ -40,7 +41,7 @@ def simulate(
     *,
     trials: int | None = None,
     stimuli: Data | None = None,
-    observer: str | None = None,
+    observer: str | Callable[..., Tensor] | None = None,
     out: str | PathLike[str] | None = None,
 ) -> pd.DataFrame | Path:
     """Trials with their responses, a row for each.
@@ -62,13 +63,13 @@ def simulate(
     use: Use = "simulate" if stimuli is None else "simulate --stimuli"
     if is_run(source):
         experiment, network, _ = open_run(str(source), overrides, use)
-        responder: str | Network = network if observer in (None, "network") else str(observer)
+        responder: str | Network = network if observer in (None, "network") else name_of(observer)
     elif observer == "network":
         raise InputError("a config has no trained network; give a run folder")
     else:
         experiment = read_for(use, source, overrides)
         _require_nothing_fixed(experiment)
-        responder = observer or experiment.task.observer_names[0]
+        responder = name_of(observer) if observer else experiment.task.observer_names[0]
     family, rng = FAMILIES[experiment.task.subject_models], stream(experiment.seed, "simulate")
     if stimuli is None:
         model = family(experiment.task, responder)
@@ -119,7 +120,7 @@ def fresh_trials(
 def _frames(subject: str, drawn: Iterator[Columns]) -> Iterator[pd.DataFrame]:
     done = 0
     for columns in drawn:
-        frame = pd.DataFrame({name: c.numpy().round(DECIMALS) for name, c in columns.items()})
+        frame = as_frame(columns)
         frame.insert(0, "trial", np.arange(done + 1, done + len(frame) + 1))
         frame.insert(0, "subject", subject)
         done += len(frame)
@@ -145,8 +146,7 @@ def _shown_again(
         model.sample(values, Displays(*(part[rows] for part in shown)), rng)
         for rows in torch.arange(len(table)).split(list(task.chunks(len(table))))
     )
-    unknown = [] if displays.has_answers(table) else [task.answer[0]]
-    return (frame.drop(columns=unknown) for frame in _frames(model.name, drawn))
+    return (displays.without_unknown(task, table, frame) for frame in _frames(model.name, drawn))
 
 
 def _levels(task: DisplayTask, table: pd.DataFrame, shown: Displays, rng: Generator) -> Tensor:

@@ -19,6 +19,15 @@ UNUSED: dict[Use, tuple[str, ...]] = {
     "simulate --stimuli": ("network", "train", "evaluate", "fixed", *NOT_OF_TABLES),
     "predict": ("seed", "network", "train", "evaluate", "fit", "fixed"),
     "fit": ("network", "train", "evaluate", "subject"),
+    "likelihood": (
+        "network",
+        "train",
+        "evaluate",
+        "subject",
+        "fit.starts",
+        "fit.bootstrap",
+        "fit.error",
+    ),
     "recover": ("network", "train", "evaluate"),
 }
 
@@ -31,7 +40,7 @@ def read_for(use: Use, source: Source, overrides: Overrides, spikes: bool = Fals
     """
     changes = parse_overrides(overrides)
     experiment = read_config(source, changes)
-    unused = [*UNUSED[use], *experiment.task.unused_by(use)]
+    unused = [*UNUSED[use], *experiment.task.unused_by("fit" if use == "likelihood" else use)]
     train = experiment.train
     for key, value in flatten(changes):
         if key == "train.snapshots" and max(train.snapshots or [0]) > train.steps:

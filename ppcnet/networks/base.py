@@ -1,7 +1,7 @@
 """What all networks share: the kinds of layer, and how counts come in."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 import torch
 from pydantic import Field
@@ -67,6 +67,8 @@ class Wiring(TypedDict):
     """Counts for each item; where a location is seen twice, both populations in a row."""
     typical_total: float
     """The mean total count of an item."""
+    cues: NotRequired[int]
+    """How many of ``neurons``, the last, are the task's cues."""
 
 
 class Network(nn.Module):
@@ -96,7 +98,9 @@ class Network(nn.Module):
 
     def one_item(self, counts: Tensor) -> tuple[Tensor, ...]:
         """The arguments for trials that each show one population, ``(trials, neurons)``."""
-        return (counts.repeat(1, self.wiring["neurons"] // counts.shape[1])[:, None],)
+        cues = torch.eye(1, self.wiring.get("cues", 0)).expand(len(counts), -1)  # it is probed
+        views = (self.wiring["neurons"] - cues.shape[1]) // counts.shape[1]
+        return (torch.cat([counts.repeat(1, views), cues], -1)[:, None],)
 
     def values_per_trial(self, counts: int) -> int:
         """The inputs and outputs of all layers, for a trial of so many counts."""
@@ -125,4 +129,6 @@ class Network(nn.Module):
             if not counts.is_meta and not (counts.isfinite() & (counts >= 0)).all():
                 raise InputError("counts must be finite and not negative")
         scale: float = SCALED_TOTAL / self.wiring["typical_total"]
+        if cues := self.wiring.get("cues"):
+            return torch.cat([counts[..., :-cues] * scale, counts[..., -cues:]], -1)
         return counts * scale

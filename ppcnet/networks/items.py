@@ -1,6 +1,6 @@
 """Networks that answer a question about a display of items."""
 
-from typing import Unpack
+from typing import NotRequired, Unpack
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,8 @@ class DisplayWiring(Wiring):
     """Give a log posterior over items, up to a constant, in place of log odds."""
     locations: int
     """If not 0, tell each of that many items where it is."""
+    outputs: NotRequired[int]
+    """Units in the readout, if more than one."""
 
 
 class ItemWiring(DisplayWiring):
@@ -34,10 +36,11 @@ class ItemNetwork(Network):
         self.pooled = Stage(
             kind, units + extra, units, 0 if per_item else architecture.pooled_layers
         )
-        self.readout = Linear(units if per_item else self.pooled.outputs, 1, spread=0)
+        last = units if per_item else self.pooled.outputs
+        self.readout = Linear(last, wiring.get("outputs", 1), spread=0)
 
     def forward(self, counts: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Map counts ``(trials, items, neurons)`` to ``(trials,)`` or ``(trials, items)``.
+        """Map counts ``(trials, items, neurons)`` to the output of the task's response.
 
         Args:
             mask: ``(trials, items)``, False for padding, where a batch mixes set sizes.
@@ -76,7 +79,8 @@ class PlainNetwork(Network):
         a, locations, per_item = architecture, wiring["locations"], wiring["per_item"]
         inputs = locations * (wiring["neurons"] + 1)
         self.hidden = Stage(a.kind, inputs, locations * a.units, a.depth)
-        self.readout = Linear(self.hidden.outputs, locations if per_item else 1, spread=0)
+        outputs = locations if per_item else wiring.get("outputs", 1)
+        self.readout = Linear(self.hidden.outputs, outputs, spread=0)
 
     def forward(self, counts: Tensor, mask: Tensor | None = None) -> Tensor:
         """As ``ItemNetwork.forward``, up to the largest set size that it was built for."""

@@ -54,3 +54,26 @@ def log_half_circle(
         t, log_w = gauss_legendre(near, far, 24)
         halves.append((log_f(t.cos()) + log_w).logsumexp(-1))
     return torch.logaddexp(*halves) - math.log(2 * math.pi)
+
+
+def log_integral(log_f: Callable[[Tensor, Tensor], Tensor], low: Tensor, high: Tensor) -> Tensor:
+    """``log ∫ f`` over each interval, for a peak of any width at an unknown place.
+
+    Each interval is narrowed to the nodes that are not negligible, until that gains little.
+
+    Args:
+        log_f: Is given the indices of some intervals, and ``(intervals, nodes)`` places in them.
+    """
+    total, rows = torch.empty_like(low), torch.arange(len(low), device=low.device)
+    for _ in range(8):  # each round can narrow them tenfold
+        x, log_w = gauss_legendre(low, high, 32)
+        heights = log_f(rows, x)
+        total[rows] = (heights + log_w).logsumexp(-1)
+        matters = heights >= heights.amax(-1, keepdim=True) - NEGLIGIBLE
+        below = torch.cat([low[:, None], x[:, :-1]], -1).where(matters, torch.inf).amin(-1)
+        above = torch.cat([x[:, 1:], high[:, None]], -1).where(matters, -torch.inf).amax(-1)
+        again = (below < above) & (above - below < 0.7 * (high - low))
+        if not again.any():
+            break
+        rows, low, high = rows[again], below[again], above[again]
+    return total

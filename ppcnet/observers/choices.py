@@ -1,9 +1,10 @@
 """From a decision variable to a choice.
 
 A variable is ``(trials,)`` where there are two alternatives, and positive favours the second. It
-is ``(trials, items)`` where the answer is a location.
+is ``(trials, alternatives)`` where there are more, or where the answer is a location.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -48,7 +49,8 @@ def mean_choice(draws: Tensor, criterion: float | None, noise: float) -> Tensor:
         if draws.ndim == 2:
             second = weight.mean(1)
             return torch.stack([1 - second, second], -1)
-        weight = weight + 1e-6
+        if noise:  # an item that is hardly ever over the criterion counts as under it
+            weight = weight + 1e-6
     return (weight / weight.sum(-1, keepdim=True)).mean(1)
 
 
@@ -57,6 +59,13 @@ def draw(probabilities: Tensor, rng: Generator) -> Tensor:
     cumulative = probabilities.cumsum(-1)
     u = torch.from_numpy(rng.random((len(cumulative), 1))) * cumulative[:, -1:]
     return (cumulative <= u).sum(-1)
+
+
+def by_set_size(set_size: Tensor, work: Callable[[int, Tensor], Tensor]) -> Tensor:
+    """Gather what some work gives for each set size and the indices of its trials."""
+    rows = {size: (set_size == size).nonzero()[:, 0] for size in set_size.unique().tolist()}
+    parts = torch.cat([work(size, own) for size, own in rows.items()])
+    return torch.empty_like(parts).index_copy_(0, torch.cat(list(rows.values())), parts)
 
 
 @dataclass(frozen=True)

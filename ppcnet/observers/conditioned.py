@@ -17,7 +17,7 @@ from ppcnet.numerics.special import log_phi
 from ppcnet.spaces import LINE
 
 NODES = 24
-OBSERVERS = ("self-consistent", "independent", "full", "no-memory")
+OBSERVERS = ("self-consistent", "independent", "full", "no-memory", "readout")
 
 
 def rule_of(observer: str, category_given: bool = False) -> str:
@@ -63,6 +63,30 @@ class TaperedPrior:
             accept = torch.from_numpy(rng.random(n)).log() < self.log_height(theta)
             kept = torch.cat([kept, theta[accept]])
         return kept[:n]
+
+
+@dataclass(frozen=True)
+class ReadoutProfile:
+    """The selective read-out of Jazayeri & Movshon 2007, which takes no account of the choice.
+
+    Neurons are weighted by a gamma function of their distance from the boundary, and the estimate
+    is the peak of the weighted activity. The activity is the likelihood of what is remembered.
+
+    Attributes:
+        peak: The distance in degrees at which the weight is greatest.
+        sharpness: The power of the weight ``(θ·exp(−θ/peak))^sharpness``. At 0 there is no bias.
+    """
+
+    peak: Tensor
+    sharpness: Tensor
+
+    def estimate(self, recalled: Tensor, given: Tensor | int | None) -> Tensor:
+        """If a category is given, only its side is read out."""
+        h, j = recalled
+        side = torch.where(h < 0, -1.0, 1.0) if given is None else given
+        # The log of the weighted activity is flat where j·θ² − pull·θ − sharpness = 0.
+        pull = side * h - self.sharpness / self.peak
+        return side * 2 * self.sharpness / ((pull.square() + 4 * j * self.sharpness).sqrt() - pull)
 
 
 def clockwise_moments(

@@ -14,6 +14,7 @@ report by some degrees, and now and then they guess.
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +26,8 @@ from torch import Tensor
 from ppcnet.numerics.quadrature import legendre_rule
 from ppcnet.numerics.special import log_phi
 from ppcnet.observers import conditioned
-from ppcnet.observers.conditioned import TaperedPrior
+from ppcnet.observers.conditioned import ReadoutProfile, TaperedPrior
+from ppcnet.spaces import LINE
 
 LEAST_MOTOR_NOISE = 0.5
 """Degrees. Below this a density needs more nodes than is reasonable."""
@@ -60,6 +62,7 @@ class Observer:
     Attributes:
         rule: self-consistent, independent or full.
         sigma_sensory: One for each noise level.
+        profile: If given, the estimate is read out through it, whatever the rule and the prior.
     """
 
     rule: str
@@ -69,6 +72,12 @@ class Observer:
     sigma_boundary: Tensor
     prior: TaperedPrior
     habits: Habits | None = None
+    profile: ReadoutProfile | None = None
+
+    @property
+    def reach(self) -> float:
+        """How far from the boundary its estimates can lie."""
+        return GUESS_REACH if self.profile else self.prior.reach
 
     def p_clockwise(self, theta: NDArray[Any], sigma: NDArray[Any]) -> NDArray[Any]:
         """Of its choice before lapses, at some stimuli and levels of sensory noise."""
@@ -77,6 +86,9 @@ class Observer:
 
     def estimate(self, remembered: Tensor, choice: Tensor | int, given: bool) -> Tensor:
         """Before motor noise and habits, from the natural parameters of what it remembers."""
+        if self.profile:
+            recalled = LINE.blur(remembered, self.sigma_memory)
+            return self.profile.estimate(recalled, choice if given else None)
         rule = conditioned.rule_of(self.rule, given)
         return conditioned.estimate(rule, remembered, choice, self.sigma_memory, self.prior)
 
@@ -144,7 +156,12 @@ class Reports:
             consistent_only: Divide by the probability that the report falls on the chosen side
                 of the boundary. Not for a remembered boundary.
         """
-        x, log_weight = self._nodes(observer)
+        jump = None
+        if observer.profile and not self.design.given:  # from one side's read-out to the other's
+            jump = self.shift + self.side * (observer.habits.bias_choice if observer.habits else 0)
+        x, log_weight = self._nodes(observer, jump)
+        if jump is not None:  # the nodes move with it, so that the gradient knows of the jump
+            x = x + (jump - jump.detach())
         var_s = observer.sigma_sensory[self.level, None].square()
         theta, habits = self.theta, observer.habits
         if habits is None:
@@ -201,14 +218,14 @@ class Reports:
         return observer.estimate(torch.stack([x, torch.ones_like(x)]) / var_s, 1, self.design.given)
 
     @torch.no_grad()
-    def _nodes(self, observer: Observer) -> tuple[Tensor, Tensor]:
-        """One panel about 0, where the probit can be steep, and one beyond it.
+    def _nodes(self, observer: Observer, jump: Tensor | None) -> tuple[Tensor, Tensor]:
+        """One panel about 0, where the probit can be steep, and one beyond it; cut at any jump.
 
         There are as many nodes as the narrowest feature needs: the spread of x, or the motor
         noise seen through the slope of the estimator.
         """
         boundary = float(observer.sigma_boundary) * self.design.remembered
-        drift, reach = math.hypot(float(observer.sigma_memory), boundary), observer.prior.reach
+        drift, reach = math.hypot(float(observer.sigma_memory), boundary), observer.reach
         sd = np.hypot(observer.sigma_sensory[self.level, None].numpy(), drift)
         lowest, highest, furthest_report = self._extent
         if observer.habits is not None:
@@ -221,7 +238,11 @@ class Reports:
         slope = np.minimum(1, reach**2 / (3 if two_sided else 12) / sd**2)
         width = (sd**-2 + (slope / float(observer.sigma_motor)) ** 2) ** -0.5
         nodes, log_weights = [], []
-        for start, length, fewest in ((low, middle - low, 20), (middle, high - middle, 4)):
+        panels = [(low, middle - low, 20), (middle, high - middle, 4)]
+        if jump is not None:
+            edges = np.sort([low, middle, jump.numpy().clip(low, high), high], axis=0)
+            panels = [(start, end - start, 20) for start, end in pairwise(edges)]
+        for start, length, fewest in panels:
             count = np.clip(4 * math.ceil(0.3 * (length / width).max() + 1), fewest, 400)
             unit, log_w = legendre_rule(int(count))
             nodes.append(start + length * unit)

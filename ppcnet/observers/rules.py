@@ -1,6 +1,6 @@
 """The ad hoc decision rules of Ma et al. 2015. Each maps evidence to a decision variable."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ppcnet.evidence import Evidence
 from ppcnet.observers.pooling import all_targets
+from ppcnet.parameters import Parameter, Values
 
 NO_EVIDENCE = -1e9
 """Stands for the maximum over no items. It is finite, so that two such maxima tie."""
@@ -16,19 +17,26 @@ DEGREES = 10.0
 
 
 class Rule(NamedTuple):
-    """A decision variable, ``(trials,)``, or ``(trials, items)`` where the answer is a location.
+    """A decision variable: ``(trials,)``, or with a value for each of several answers or items.
 
     Attributes:
-        free_criterion: Whether the variable is compared with a criterion that must be chosen.
-            If not, a binary rule compares it with 0, and a location rule takes the largest.
+        variable: Takes the evidence, and then each of the rule's parameters by its name.
+        free_criterion: Whether the variable is compared with a criterion that must be chosen. If
+            not, a two-way rule compares it with 0, and any other takes the largest. None stands
+            for a criterion where the answer is two-way.
         unit: A large change in the variable, which scales the search for a criterion.
         step: If a two-way variable moves in steps, as a vote does, their size.
     """
 
-    variable: Callable[[Evidence], Tensor]
-    free_criterion: bool = True
+    variable: Callable[..., Tensor]
+    free_criterion: bool | None = None
     unit: float = 1.0
     step: float = 0.0
+    parameters: Sequence[Parameter] = ()
+
+    def own(self, values: Values) -> Values:
+        """The values of its parameters. One that has none takes its usual value."""
+        return {p.name: values.get(p.name, p.usual) for p in self.parameters}
 
 
 class Display(Protocol):

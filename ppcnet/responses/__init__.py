@@ -1,7 +1,7 @@
 """The kinds of answer that a task can ask for."""
 
 from ppcnet.responses.base import Answers, InTurn, Response, Score
-from ppcnet.responses.choices import Choice, Decided, Location, Posterior, YesNo
+from ppcnet.responses.choices import Choice, Decided, Location, OneOf, Posterior, YesNo
 from ppcnet.responses.estimates import Angle, Number, NumberAfterChoice
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Location",
     "Number",
     "NumberAfterChoice",
+    "OneOf",
     "Posterior",
     "Response",
     "Score",

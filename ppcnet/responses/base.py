@@ -53,6 +53,15 @@ class Response(ABC):
     scores: tuple[Score, ...]
     figures: tuple[str, ...] = ()
 
+    @property
+    def outputs(self) -> int:
+        """How many units a network's readout needs."""
+        return 1
+
+    def shape(self, trials: int, items: int) -> tuple[int, ...]:
+        """Of a network's output."""
+        return (trials,) if self.outputs == 1 else (trials, self.outputs)
+
     @abstractmethod
     def loss(self, output: Any, target: Any) -> Tensor:
         """What training minimizes."""
@@ -111,3 +120,8 @@ class InTurn(Response):
     def concluded(self, output: Any) -> Columns:
         key, first = next(iter(self.parts.items()))
         return first.concluded(getattr(output, key))
+
+
+def numbered(name: str, count: int) -> list[str]:
+    """The columns for some locations: ``probe`` for one, or ``probe_1`` and ``probe_2``."""
+    return [name] if count == 1 else [f"{name}_{i}" for i in range(1, count + 1)]

@@ -1,16 +1,19 @@
 """A choice among alternatives, from log odds or from a log posterior up to a constant."""
 
+import math
 from abc import abstractmethod
+from functools import cache
+from itertools import combinations
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, one_hot
 
 from ppcnet.numerics import statistics
 from ppcnet.numerics.statistics import UNDEFINED, Estimate, kl_divergence
 from ppcnet.observers.choices import choose, log_posterior
-from ppcnet.responses.base import Answers, Column, Columns, Measured, Response, Score
+from ppcnet.responses.base import Answers, Column, Columns, Measured, Response, Score, numbered
 
 DECISIVE = 14.0
 """Nats over all the trials, which luck gives less than once in a million."""
@@ -43,7 +46,7 @@ class Choice(Response):
     """
 
     def __init__(self, codes: tuple[int, ...], comes_first: bool = False) -> None:
-        self.codes, self.comes_first = codes, comes_first
+        self.codes, self.alternatives, self.comes_first = codes, len(codes), comes_first
         self.scores = SCORES
         self.figures = "posterior", "by_gain_and_set_size", "roc_and_calibration"
         if comes_first:
@@ -59,24 +62,33 @@ class Choice(Response):
         """What it learns from the true answers."""
 
     @abstractmethod
-    def guesses(self, mask: Tensor) -> Tensor:
-        """The probability of each alternative on a lapse, ``(trials, alternatives)``."""
-
-    @abstractmethod
     def event(self, variable: Tensor) -> Tensor:
         """The alternative that ROC and calibration are about, ``(trials, 1)``."""
+
+    def by_alternative(self, output: Tensor) -> Tensor:
+        """An output, or a rule's variable, as the functions in ``observers.choices`` take it."""
+        return output
+
+    def log_posterior(self, output: Tensor) -> Tensor:
+        return log_posterior(self.by_alternative(output))
+
+    def guesses(self, mask: Tensor) -> Tensor:
+        """The probability of each alternative on a lapse, ``(trials, alternatives)``."""
+        return torch.full(
+            (len(mask), self.alternatives), 1 / self.alternatives, dtype=torch.float64
+        )
 
     def columns(self, name: str, alternative: Tensor) -> Columns:
         """As a table has them."""
         return {name: torch.tensor(self.codes)[alternative]}
 
     def record(self, answers: Answers) -> Columns:
-        truth, optimal = answers.truth[:, None], log_posterior(answers.outputs["optimal"])
+        truth, optimal = answers.truth[:, None], self.log_posterior(answers.outputs["optimal"])
         decided = {
-            name: output if isinstance(output, Decided) else Decided(output, choose(output), output)
+            name: output if isinstance(output, Decided) else self._by_posterior(output)
             for name, output in answers.outputs.items()
         }
-        columns = {"information": kl_divergence(optimal, log_posterior(answers.prior))}
+        columns = {"information": kl_divergence(optimal, self.log_posterior(answers.prior))}
         for name, (variable, choice, log_odds) in decided.items():
             log_p = log_posterior(variable * torch.nan if log_odds is None else log_odds)
             event = self.event(variable)
@@ -106,6 +118,10 @@ class Choice(Response):
         lead = column("optimal/cross_entropy") - column("network/cross_entropy")
         return bool(lead.sum() > DECISIVE)
 
+    def _by_posterior(self, output: Tensor) -> Decided:
+        log_odds = self.by_alternative(output)
+        return Decided(log_odds, choose(log_odds), log_odds)
+
     def _measure(self, column: Column, name: str, beaten: bool) -> dict[str, Estimate]:
         def own(key: str) -> statistics.Array:
             return column(f"{name}/{key}")
@@ -134,9 +150,6 @@ class YesNo(Choice):
     def loss(self, output: Tensor, target: Tensor) -> Tensor:
         return binary_cross_entropy_with_logits(output, target)
 
-    def guesses(self, mask: Tensor) -> Tensor:
-        return torch.full((len(mask), 2), 0.5, dtype=torch.float64)
-
     def event(self, variable: Tensor) -> Tensor:
         return torch.ones(len(variable), 1, dtype=torch.long)
 
@@ -144,26 +157,67 @@ class YesNo(Choice):
         return {"posterior": output.sigmoid()}
 
 
-class Location(Choice):
-    """The output is a log posterior over the items, ``(trials, items)``, and −∞ for padding."""
+class OneOf(Choice):
+    """The output is a log posterior up to a constant, ``(trials, alternatives)``."""
+
+    @property
+    def outputs(self) -> int:
+        return len(self.codes)
 
     def target(self, output: Tensor) -> Tensor:
-        return log_posterior(output).exp().float()
+        return self.log_posterior(output).exp().float()
 
     def certain(self, truth: Tensor) -> Tensor:
-        return torch.eye(len(self.codes))[truth]
+        return one_hot(truth, self.alternatives).float()
 
     def loss(self, output: Tensor, target: Tensor) -> Tensor:
-        return -(target * output.log_softmax(-1).where(target > 0, 0.0)).sum(-1).mean()
-
-    def guesses(self, mask: Tensor) -> Tensor:
-        return mask.double() / mask.sum(-1, keepdim=True)
+        return -(target * self.log_posterior(output).where(target > 0, 0.0)).sum(-1).mean()
 
     def event(self, variable: Tensor) -> Tensor:
         return variable.argmax(-1, keepdim=True)
 
     def concluded(self, output: Tensor) -> Columns:
-        return {"posterior": output.softmax(-1)[:, 0]}
+        return {"posterior": self.log_posterior(output)[:, 0].exp()}
+
+
+class Location(OneOf):
+    """Which item, or which few. The output is ``(trials, items)``, and −∞ for padding.
+
+    The log posterior of a set of items is the sum of their outputs. Sets are numbered so that those
+    of a smaller display come first.
+    """
+
+    def __init__(self, codes: tuple[int, ...], count: int = 1) -> None:
+        super().__init__(codes)
+        self.count, self.alternatives = count, math.comb(len(codes), count)
+
+    @property
+    def outputs(self) -> int:
+        return 1
+
+    def shape(self, trials: int, items: int) -> tuple[int, ...]:
+        return trials, items
+
+    def by_alternative(self, output: Tensor) -> Tensor:
+        if self.count == 1:
+            return output
+        first, *rest = _sets(output.shape[-1], self.count).to(output.device).T
+        return sum((output[..., places] for places in rest), output[..., first])
+
+    def places(self, alternative: Tensor) -> Tensor:
+        """The items of each set counted from 0, ``(trials, count)``."""
+        return _sets(len(self.codes), self.count)[alternative]
+
+    def columns(self, name: str, alternative: Tensor) -> Columns:
+        return dict(zip(numbered(name, self.count), self.places(alternative).T + 1, strict=True))
+
+    def guesses(self, mask: Tensor) -> Tensor:
+        return self.log_posterior(mask.double().log()).exp()
+
+
+@cache
+def _sets(items: int, count: int) -> Tensor:
+    return torch.tensor(sorted(combinations(range(items), count), key=lambda places: places[::-1]))
 
 
 class Posterior(Response):

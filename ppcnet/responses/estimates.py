@@ -6,7 +6,7 @@ from torch import Tensor
 from ppcnet.numerics import statistics
 from ppcnet.numerics.statistics import UNDEFINED, Array, Estimate
 from ppcnet.responses.base import Answers, Column, Columns, Measured, Response, Score
-from ppcnet.spaces import LINE, Space
+from ppcnet.spaces import LINE, Circle, Space
 
 DISTANCES = (
     Score("rms_from_network", "estimate: RMS from network", "°"),
@@ -88,7 +88,26 @@ class Number(Response):
 
 
 class Angle(Number):
-    """An estimate on the circle. Errors go the short way round, and means are circular."""
+    """An estimate on the circle. Errors go the short way round, and means are circular.
+
+    The output is a vector that points at the estimate: the cosine and sine of its phase, at any
+    length. One number of degrees will do too, but it has to jump somewhere, and is learned badly.
+    """
+
+    space: Circle
+
+    @property
+    def outputs(self) -> int:
+        return 2
+
+    def degrees(self, output: Tensor) -> Tensor:
+        return super().degrees(output) if output.ndim == 1 else self.space.measurement(output.T)
+
+    def loss(self, output: Tensor, target: Tensor) -> Tensor:
+        """The best vector is the mean of the targets' own, which points at their circular mean."""
+        if output.ndim == 1:
+            return super().loss(output, target)
+        return (output - self.space.statistics(target).T).square().sum(-1).mean()
 
     def _cost(self, error: Array) -> Array:
         return -self.space.statistics(torch.from_numpy(error))[0].numpy()

@@ -27,11 +27,11 @@ BOOKKEEPING = ("__", "_abc_", "model_")
 """Names of what Python and pydantic put into a class."""
 
 
-def fingerprint(cls: type) -> str:
-    """Empty for a class of ppcnet's own."""
-    if is_built_in(cls):
+def fingerprint(code: object) -> str:
+    """Of a class or a function. It is empty for one of ppcnet's own."""
+    if is_built_in(code):
         return ""
-    words = _Reader(_package(cls)).words(cls)
+    words = _Reader(_package(code)).words(code)
     return sha256("\0".join(words).encode(errors="replace")).hexdigest()[:16]
 
 

@@ -8,6 +8,8 @@ LEVELS = 256
 """Set sizes, gains or noise levels in a config."""
 SMALLEST, LARGEST = 1e-3, 1e4
 """Of an angle or spread in degrees, or of a concentration."""
+SETS = 1024
+"""Of locations, among which a task asks to choose."""
 NODES = 10_000
 
 WEIGHTS = 10_000_000

@@ -17,7 +17,9 @@ from ppcnet.spec import Spec
 
 T = TypeVar("T")
 Targets = Literal["observer", "labels"]
-Use = Literal["train", "evaluate", "simulate", "simulate --stimuli", "predict", "fit", "recover"]
+Use = Literal[
+    "train", "evaluate", "simulate", "simulate --stimuli", "predict", "fit", "likelihood", "recover"
+]
 
 TASKS: dict[str, type["Task"]] = {}
 """Every task class that has been defined, by the default of its ``kind``."""

@@ -1,5 +1,8 @@
 """Detecting, localizing and categorizing changes between two displays (Ma et al. 2015, Fig. 5)."""
 
+import math
+from functools import partial
+
 import torch
 from numpy.random import Generator
 from torch import Tensor
@@ -7,7 +10,7 @@ from torch import Tensor
 from ppcnet.distributions import AnyDistribution, Distribution, Gaussian, PointMasses, Uniform
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
-from ppcnet.numerics.quadrature import NEGLIGIBLE, log_half_circle
+from ppcnet.numerics.quadrature import NEGLIGIBLE, log_half_circle, log_integral
 from ppcnet.numerics.special import log_i0
 from ppcnet.responses.base import Columns
 from ppcnet.spaces import LINE, Circle
@@ -59,15 +62,25 @@ class Change(TargetTask):
     def items(self, is_target: Tensor, side: Tensor, rng: Generator) -> Tensor:
         first = self.first.sample(self.space, is_target.shape, rng)
         second = first.clone()
-        sides = side[:, None].expand_as(is_target)[is_target]
-        second[is_target] += self.change.sample_sides(self.space, sides, rng)
+        second[is_target] += self.target_values(is_target, side, rng)
         return torch.stack([first, self.space.wrap(second)], -1)
 
     def local_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
         """``log ∫ p(x, y | Δ)·p(Δ) dΔ − log p(x, y | Δ = 0)`` (the second eq. 20)."""
-        ratio = self._on_line if self.space is LINE else self._on_circle
         x, y = evidence.natural.unbind(-1)
-        return ratio(x, y, side) - self.change.log_mass(self.space, side)
+        if self.space is LINE:
+            ratio = self.change.log_marginal(LINE, self._of_the_change(x, y), side)
+        else:
+            ratio = self._on_circle(x, y, side)
+        return ratio - self.change.log_mass(self.space, side)
+
+    def shared_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
+        x, y = evidence.natural.unbind(-1)
+        if self.space is LINE:
+            ratio = self.change.log_marginal(LINE, self._of_the_change(x, y).sum(-1), side)
+        else:
+            ratio = self._shared_on_circle(x, y, side)
+        return ratio - self.change.log_mass(self.space, side)
 
     def measurements(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         first, second = evidence.measurement.unbind(-1)
@@ -77,24 +90,43 @@ class Change(TargetTask):
         difference, valid = self.measurements(evidence)
         return difference.abs() * valid, valid
 
-    def _on_line(self, x: Tensor, y: Tensor, side: int) -> Tensor:
+    def _of_the_change(self, x: Tensor, y: Tensor) -> Tensor:
         """With the first stimulus integrated out, the likelihood of Δ is again Gaussian."""
         assert isinstance(self.first, Gaussian)
         h, j = x[0] + self.first.mean / self.first.sd**2, x[1] + self.first.sd**-2
-        eta = torch.stack([j * y[0] - y[1] * h, j * y[1]]) / (j + y[1])
-        return self.change.log_marginal(LINE, eta, side)
+        return torch.stack([j * y[0] - y[1] * h, j * y[1]]) / (j + y[1])
+
+    def _log_likelihood(self, x: Tensor, y: Tensor, delta: float | Tensor) -> Tensor:
+        """Of Δ on the circle: ``I₀`` of the length of x plus y turned back by Δ."""
+        turned = self.space.shift(y, -torch.as_tensor(delta, dtype=y.dtype, device=y.device))
+        return log_i0(self.space.precision(x + turned))
+
+    def _shared_on_circle(self, x: Tensor, y: Tensor, side: int) -> Tensor:
+        def of_all(delta: float) -> Tensor:
+            return self._log_likelihood(x, y, delta).sum(-1)
+
+        def at_nodes(rows: Tensor, delta: Tensor) -> Tensor:
+            return self._log_likelihood(
+                x[:, rows, :, None], y[:, rows, :, None], delta[:, None]
+            ).sum(1)
+
+        unchanged = of_all(0.0)
+        if isinstance(self.change, PointMasses):
+            return self.change.log_average(self.space, of_all, side) - unchanged
+        zero, half = torch.zeros_like(unchanged), self.period / 2
+        starts = {1: [0.0], -1: [-half], 0: [0.0, -half]}[side]
+        halves = [log_integral(at_nodes, zero + start, zero + start + half) for start in starts]
+        return torch.stack(halves).logsumexp(0) - math.log(self.period) - unchanged
 
     def _on_circle(self, x: Tensor, y: Tensor, side: int) -> Tensor:
-        """The likelihood of Δ is ``I₀`` of the length of x plus y turned back by Δ."""
         circle = self.space
         assert isinstance(circle, Circle)
-
-        def log_likelihood(delta: float) -> Tensor:
-            return log_i0(circle.precision(x + circle.shift(y, y.new_tensor(-delta))))
-
         unchanged = log_i0(circle.precision(x + y))
         if isinstance(self.change, PointMasses):
-            return self.change.log_average(circle, log_likelihood, side) - unchanged
+            return (
+                self.change.log_average(circle, partial(self._log_likelihood, x, y), side)
+                - unchanged
+            )
         kx, ky = circle.precision(x), circle.precision(y)
         if not side:
             return log_i0(kx) + log_i0(ky) - unchanged

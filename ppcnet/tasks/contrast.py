@@ -1,7 +1,8 @@
 """Search where contrast also sharpens tuning, so that the code is not Poisson-like."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import torch
 from numpy.random import Generator
@@ -21,6 +22,9 @@ class CountedEvidence(Evidence):
 
     spikes: Tensor
 
+    def __getitem__(self, index: Any) -> Self:
+        return replace(super().__getitem__(index), spikes=self.spikes[index])
+
 
 class ContrastSearch(Search):
     kind: str = "search-contrast"
@@ -29,7 +33,11 @@ class ContrastSearch(Search):
 
     def check(self) -> None:
         plain = self.question == "detect" and not (
-            self.homogeneous or self.noise or self.shared_reliability
+            self.homogeneous
+            or self.noise
+            or self.shared_reliability
+            or self.probes
+            or self.shared_target
         )
         if (
             not plain
@@ -44,7 +52,7 @@ class ContrastSearch(Search):
         super().check()
 
     def show(self, displays: Displays, rng: Generator) -> Trials:
-        stimuli, label, level, mask = displays
+        stimuli, label, level, mask, _ = displays
         reliability = torch.tensor(self.gains, dtype=torch.float64)[level] * mask
         counts = sum(
             population.sample(stimuli, reliability * (reliability == gain), rng)

@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import ClassVar, Self
 
@@ -14,12 +13,13 @@ from torch import Tensor
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.observers import choices
-from ppcnet.observers.rules import Rule
-from ppcnet.responses import Answers, Choice, Decided, Location, YesNo
+from ppcnet.observers.choices import by_set_size
+from ppcnet.observers.own_rules import OWN_RULES
+from ppcnet.responses import Answers, Choice, Decided, OneOf, YesNo
 from ppcnet.runtime import limits
 from ppcnet.runtime.cores import in_order
 from ppcnet.runtime.seeds import stream
-from ppcnet.spec import Several, unknown
+from ppcnet.spec import Several
 from ppcnet.tasks.base import Use
 from ppcnet.tasks.display import DisplayTask, Trials
 
@@ -40,25 +40,30 @@ class DecisionTask(DisplayTask):
 
     @abstractmethod
     def stimuli(self, label: Tensor, mask: Tensor, rng: Generator) -> Tensor:
-        """Draw stimuli in degrees, ``(trials, items)``, given each trial's true answer."""
+        """Draw stimuli in degrees, ``(trials, items)``, given each trial's true answer.
+
+        Args:
+            mask: The items that the question is about: those shown, or only the probed ones.
+        """
 
     @abstractmethod
     def log_likelihood_ratio(self, evidence: Evidence) -> Tensor:
-        """``log p(evidence | label 1) − log p(evidence | label 0)``, ``(trials,)``."""
+        """``log p(evidence | label 1) − log p(evidence | label 0)``, ``(trials,)``.
 
-    @property
-    def rules(self) -> dict[str, Rule]:
-        """Decision rules other than the optimal one."""
-        return {}
+        With three or more answers, the log likelihood of each up to a constant.
+        """
 
     @property
     def answer(self) -> tuple[str, tuple[int, ...]]:
-        """The column that holds the true answer in a table, and the code of each alternative."""
         return "label", (0, 1)
 
     @property
+    def two_way(self) -> bool:
+        return len(self.answer[1]) == 2 and not self.asks_location
+
+    @property
     def response(self) -> Choice:
-        return (Location if self.asks_location else YesNo)(self.answer[1])
+        return (YesNo if self.two_way else OneOf)(self.answer[1])
 
     @property
     def observer_names(self) -> tuple[str, ...]:
@@ -66,9 +71,10 @@ class DecisionTask(DisplayTask):
         return tuple(dict.fromkeys(["optimal", *listed]))
 
     @model_validator(mode="after")
-    def _known_observers(self) -> Self:
-        for name in self.observer_names:
-            self.rule(name)
+    def _prior_is_two_way(self) -> Self:
+        if self.prior != 0.5 and not self.two_way:
+            instead = "location_prior" if self.asks_location else "the task's log_prior()"
+            raise InputError(f"prior is for a two-way answer; here the prior comes from {instead}")
         return self
 
     def unused_by(self, use: Use) -> list[str]:
@@ -80,26 +86,30 @@ class DecisionTask(DisplayTask):
         return unused
 
     def log_prior(self, mask: Tensor) -> Tensor:
-        """Prior log odds ``(trials,)``, or log probabilities of locations ``(trials, items)``."""
+        """Prior log odds ``(trials,)``, or the log probability of each of several answers."""
         log_odds = math.log(self.prior / (1 - self.prior))
-        return torch.full(mask.shape[:1], log_odds, dtype=torch.float64, device=mask.device)
+        shape = self.response.shape(*mask.shape)
+        return torch.full(shape, log_odds, dtype=torch.float64, device=mask.device)
 
     def optimal(self, evidence: Evidence) -> Tensor:
-        """Posterior log odds; or for a location, the log posterior up to a constant."""
-        ratio, expected = (
-            self.log_likelihood_ratio(evidence),
-            evidence.natural.shape[1 : 2 + self.asks_location],
-        )
-        if ratio.shape != expected:
+        """Posterior log odds; or among several answers, the log posterior up to a constant."""
+        ratio = self.log_likelihood_ratio(evidence)
+        if ratio.shape != (expected := self.response.shape(*evidence.natural.shape[1:3])):
             raise InputError(
-                f"log_likelihood_ratio() gave shape {tuple(ratio.shape)}, not {tuple(expected)}"
+                f"log_likelihood_ratio() gave shape {tuple(ratio.shape)}, not {expected}"
             )
         return self.log_prior(evidence.mask) + ratio
+
+    def by_alternative(self, variable: Tensor, mask: Tensor) -> Tensor:
+        """A decision variable as ``choices.choose`` takes it, so that padding is never chosen."""
+        if self.asks_location:
+            variable = variable.masked_fill(~mask, -torch.inf)
+        return self.response.by_alternative(variable)
 
     def require_sound(self) -> None:
         trials = self.sample(next(self.chunks(2000)), stream(0, "soundness"))
         posterior, prior = (
-            choices.log_posterior(log_odds).gather(1, trials.label[:, None])
+            self.response.log_posterior(log_odds).gather(1, trials.label[:, None])
             for log_odds in (self.optimal(trials.evidence), self.log_prior(trials.evidence.mask))
         )
         gain = posterior - prior
@@ -110,21 +120,8 @@ class DecisionTask(DisplayTask):
             )
 
     def stimuli_and_label(self, mask: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
-        label = choices.draw(choices.log_posterior(self.log_prior(mask)).exp(), rng)
+        label = choices.draw(self.response.log_posterior(self.log_prior(mask)).exp(), rng)
         return self.stimuli(label, mask, rng), label
-
-    def require_observer(self, name: str, what: str = "observer") -> None:
-        if name not in ("optimal", *self.rules):
-            raise InputError(unknown(what, name, ["optimal", *self.rules]))
-
-    def rule(self, observer: str) -> Rule:
-        """A named observer, the optimal one included."""
-        self.require_observer(observer)
-        return self.rules.get(observer) or Rule(self.optimal, free_criterion=False)
-
-    def variable(self, observer: str, evidence: Evidence) -> Tensor:
-        """The decision variable of a named observer."""
-        return self.rule(observer).variable(evidence)
 
     def decide(self, observer: str, evidence: Evidence, variable: Tensor | None = None) -> Tensor:
         """The probability of each choice, ``(trials, alternatives)``, before lapses.
@@ -133,8 +130,7 @@ class DecisionTask(DisplayTask):
         """
         if variable is None:
             variable = self.variable(observer, evidence)
-        if self.asks_location:
-            variable = variable.masked_fill(~evidence.mask, -torch.inf)
+        variable = self.by_alternative(variable, evidence.mask)
         if not self.rule(observer).free_criterion:
             return choices.choose(variable)
         return by_set_size(
@@ -151,43 +147,43 @@ class DecisionTask(DisplayTask):
         return Answers(trials.label, outputs | rules, self.log_prior(evidence.mask))
 
     def prepare_observers(self) -> None:
-        if len(self.observer_names) > 1 and not self.asks_location:
+        if len(self.observer_names) > 1 and self.two_way:
             rule = self.observer_names[1]
             list(in_order(partial(self.calibration, rule, size) for size in set(self.set_sizes)))
 
-    def calibration(self, observer: str, set_size: int) -> choices.Calibration:
+    def calibration(self, observer: str, set_size: int, **values: float) -> choices.Calibration:
         """A rule's best criterion at one set size, found on trials that nothing else uses."""
-        together = observer in self.observer_names and not self.asks_location
+        together = observer in self.observer_names and self.two_way and not values
         rules = self.observer_names[1:] if together else (observer,)
-        return _calibrations(self.model_copy(update={"set_sizes": (set_size,)}), rules)[observer]
+        task = self.model_copy(update={"set_sizes": (set_size,)})
+        return _calibrations(task, rules, tuple(map(OWN_RULES.get, rules)), **values)[observer]
 
     def _decided(self, rule: str, evidence: Evidence) -> Decided:
         """A rule has no posterior of its own, so it is lent the best one that rises with it."""
         variable, log_odds = self.variable(rule, evidence), None
-        if not self.asks_location:
+        if self.two_way:
             log_odds = by_set_size(
                 evidence.set_size,
                 lambda size, rows: self.calibration(rule, size).log_odds(variable[rows]),
             )
-        return Decided(variable, self.decide(rule, evidence, variable), log_odds)
-
-
-def by_set_size(set_size: Tensor, work: Callable[[int, Tensor], Tensor]) -> Tensor:
-    """Gather what some work gives for each set size and the indices of its trials."""
-    rows = {size: (set_size == size).nonzero()[:, 0] for size in set_size.unique().tolist()}
-    parts = torch.cat([work(size, own) for size, own in rows.items()])
-    return torch.empty_like(parts).index_copy_(0, torch.cat(list(rows.values())), parts)
+        choice = self.decide(rule, evidence, variable)
+        return Decided(self.by_alternative(variable, evidence.mask), choice, log_odds)
 
 
 @lru_cache(maxsize=2 * limits.LEVELS)
-def _calibrations(task: DecisionTask, rules: tuple[str, ...]) -> dict[str, choices.Calibration]:
-    """Several rules at once, since drawing the trials is most of the cost."""
+def _calibrations(
+    task: DecisionTask, rules: tuple[str, ...], definitions: object, **values: float
+) -> dict[str, choices.Calibration]:
+    """Several rules at once, since drawing the trials is most of the cost.
+
+    Args:
+        definitions: Of users' rules, so that the cache misses once a name means something else.
+    """
     rng = stream(0, "criteria")
     n = min(TUNING_TRIALS, 16 * TUNING_TRIALS // task.set_sizes[0])
     parts = [task.sample(size, rng).evidence for size in task.chunks(n)]
-    optimal, *variables = (
-        torch.cat([task.variable(name, part) for part in parts]) for name in ("optimal", *rules)
-    )
+    optimal = torch.cat([task.optimal(part) for part in parts])
+    variables = [torch.cat([task.variable(r, part, **values) for part in parts]) for r in rules]
     return {
         name: choices.Calibration.fit(variable, optimal)
         for name, variable in zip(rules, variables, strict=True)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import torch
@@ -14,9 +15,12 @@ from ppcnet.errors import InputError
 from ppcnet.evidence import Encoder, Evidence
 from ppcnet.networks import Architecture, ItemNetwork, Network, PlainNetwork
 from ppcnet.noise import MeasurementNoise
+from ppcnet.observers import own_rules
+from ppcnet.observers.own_rules import OWN_RULES
+from ppcnet.observers.rules import Rule
 from ppcnet.populations import AnyPopulation, CirclePopulation
 from ppcnet.responses import Answers, Choice, Number
-from ppcnet.responses.base import Columns
+from ppcnet.responses.base import Columns, numbered
 from ppcnet.runtime import limits
 from ppcnet.spaces import Space
 from ppcnet.spec import Levels, unknown
@@ -26,12 +30,18 @@ GAIN_LEVELS = 5
 
 
 class Displays(NamedTuple):
-    """As ``Trials``, with each item's ``level`` as an index into the task's reliabilities."""
+    """What is shown on some trials. ``stimuli`` and ``label`` are as in ``Trials``.
+
+    Attributes:
+        level: Each item's index into the task's reliabilities.
+        mask, probed: The items that are shown, and those that the question is about.
+    """
 
     stimuli: Tensor
     label: Tensor
     level: Tensor
     mask: Tensor
+    probed: Tensor
 
 
 class Layout(NamedTuple):
@@ -63,8 +73,8 @@ class Trials:
         stimuli: Degrees, ``(trials, items)``, with a last axis of 2 for two displays.
         label: The true alternative counted from 0, or the true value, ``(trials,)``.
         reliability: The gain of each item, or ``1/σ²`` for measurements, ``(trials, items)``.
-        counts: ``(trials, items, neurons)``, two populations in a row for two displays; or None
-            if the task has measurement noise in place of spikes.
+        counts: ``(trials, items, neurons)``, two populations in a row for two displays, and then
+            two cues if the task has probes; or None if it has measurement noise in place of spikes.
     """
 
     stimuli: Tensor
@@ -77,7 +87,7 @@ class Trials:
     def inputs(self) -> tuple[Tensor, Tensor]:
         """The arguments of the network."""
         assert self.counts is not None
-        return self.counts, self.evidence.mask
+        return self.counts, self.evidence.shown
 
     @property
     def gain(self) -> Tensor:
@@ -92,6 +102,9 @@ class DisplayTask(Task):
 
     set_sizes: Levels[Annotated[int, Field(ge=1, le=limits.ITEMS)]] = (4,)
     """Numbers of items. Each trial draws one."""
+    probes: int = Field(0, ge=0)
+    """How many items, at random places, the question is about; in a change task, the size of the
+    test display. 0 is all of them."""
     gains: Levels[Annotated[float, Field(ge=1e-6, le=1e6)]] = (0.5, 3.0)
     """Peak mean spike counts. Each item draws one, and the network is never told which."""
     shared_reliability: bool = False
@@ -106,6 +119,11 @@ class DisplayTask(Task):
     @property
     @abstractmethod
     def response(self) -> Choice | Number: ...
+
+    @property
+    @abstractmethod
+    def answer(self) -> tuple[str, tuple[int, ...]]:
+        """The column that holds the true answer in a table, and the code of each alternative."""
 
     @abstractmethod
     def stimuli_and_label(self, mask: Tensor, rng: Generator) -> tuple[Tensor, Tensor]: ...
@@ -150,6 +168,29 @@ class DisplayTask(Task):
         return False
 
     @property
+    def two_way(self) -> bool:
+        """Whether the answer is one of two, as yes or no is."""
+        return False
+
+    @property
+    def tests_only_probes(self) -> bool:
+        """Whether the second display leaves out the items that are not probed."""
+        return bool(self.probes) and self.layout.of_changes
+
+    @property
+    def rules(self) -> dict[str, Rule]:
+        """Observers other than the optimal one."""
+        return {}
+
+    @property
+    def observer_names(self) -> tuple[str, ...]:
+        return "optimal", *self.rules
+
+    @property
+    def _counts_per_item(self) -> int:
+        return self.displays * self.population.neurons + (2 if self.probes else 0)
+
+    @property
     def wiring(self) -> dict[str, Any]:
         """What an ``ItemNetwork`` needs besides counts."""
         return {"set_size_input": len(set(self.set_sizes)) > 1}
@@ -160,7 +201,7 @@ class DisplayTask(Task):
 
     @property
     def counts_per_trial(self) -> int:
-        return max(self.set_sizes) * self.displays * self.population.neurons
+        return max(self.set_sizes) * self._counts_per_item
 
     @model_validator(mode="before")
     @classmethod
@@ -194,12 +235,47 @@ class DisplayTask(Task):
                 raise InputError("give the period as task.period, and not under population")
             # The task is frozen, but nothing has seen it yet.
             self.__dict__["population"] = self.population.model_copy(update={"period": self.period})
+        if self.probes > min(self.set_sizes):
+            raise InputError(f"{self.probes} probes do not fit in {min(self.set_sizes)} items")
         self.check()
+        for name in self.observer_names:
+            self.require_observer(name)
         return self
 
     def require_observer(self, name: str, what: str = "observer") -> None:
-        if name != "optimal":
-            raise InputError(unknown(what, name, ["optimal"]))
+        built_in = ["optimal", *self.rules]
+        if name not in (*built_in, *OWN_RULES):
+            raise InputError(
+                f"{unknown(what, name, [*built_in, *OWN_RULES])} (for a rule of your own, name its "
+                "file with --task-file, or import it in Python)"
+            )
+        if name in built_in and name in OWN_RULES:
+            raise InputError(f"{self.kind} already has a rule named {name}; rename yours")
+
+    def rule(self, observer: str) -> Rule:
+        """A named observer: the optimal one, one of the task's rules, or a user's."""
+        self.require_observer(observer)
+        rule = self.rules.get(observer) or Rule(self.optimal, free_criterion=False)
+        if own := OWN_RULES.get(observer):
+            rule = own._replace(variable=partial(own_rules.apply, own.variable, self))
+        return rule._replace(free_criterion=self.two_way) if rule.free_criterion is None else rule
+
+    def variable(self, observer: str, evidence: Evidence, **values: float) -> Tensor:
+        """The decision variable of a named observer, or its estimate."""
+        rule = self.rule(observer)
+        return rule.variable(evidence, **(rule.own(values) | values))
+
+    def variable_shape(self, trials: int, items: int) -> tuple[int, ...]:
+        return self.response.shape(trials, items)
+
+    def __getstate__(self) -> dict[Any, Any]:
+        """A worker never runs the file that defines a user's rule, so it comes with the task."""
+        own = {name: OWN_RULES[name] for name in self.observer_names if name in OWN_RULES}
+        return super().__getstate__() | {"own_rules": own}
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state)
+        OWN_RULES.update(state["own_rules"])
 
     def check(self) -> None:
         """Raise ``InputError`` if the settings do not go together."""
@@ -214,32 +290,48 @@ class DisplayTask(Task):
     def draw_displays(self, n: int, rng: Generator) -> Displays:
         set_size = torch.from_numpy(rng.choice(self.set_sizes, n))
         mask = torch.arange(max(self.set_sizes)) < set_size[:, None]
-        stimuli, label = self.stimuli_and_label(mask, rng)
+        probed = pick(mask, self.probes, rng) if self.probes else mask
+        stimuli, label = self.stimuli_and_label(probed, rng)
         if stimuli.shape[:2] != mask.shape:
             raise InputError(
                 f"stimuli() gave shape {tuple(stimuli.shape)}, not {tuple(mask.shape)}"
             )
-        return Displays(stimuli.double(), label, self.draw_levels(mask, rng), mask)
+        return Displays(stimuli.double(), label, self.draw_levels(mask, rng), mask, probed)
 
     def draw_levels(self, mask: Tensor, rng: Generator) -> Tensor:
         shape = (len(mask), 1) if self.shared_reliability else mask.shape
         return torch.from_numpy(rng.choice(len(self.reliabilities), shape)).expand_as(mask)
 
     def show(self, displays: Displays, rng: Generator) -> Trials:
-        stimuli, label, level, mask = displays
+        stimuli, label, level, mask, probed = displays
         reliability = torch.tensor(self.reliabilities, dtype=torch.float64)[level] * mask
         seen = reliability if self.displays == 1 else reliability[..., None].expand_as(stimuli)
+        if self.tests_only_probes:
+            seen = torch.stack([reliability, reliability * probed], -1)
         counts, evidence = self.encoder.encode(self.space, stimuli, seen, mask, rng)
-        return Trials(stimuli, label, reliability, counts, evidence)
+        if self.probes and counts is not None:
+            counts = torch.cat([counts, torch.stack([probed, mask & ~probed], -1)], -1)
+        return Trials(stimuli, label, reliability, counts, self.probing(evidence, probed))
+
+    def probing(self, evidence: Evidence, probed: Tensor) -> Evidence:
+        """The evidence of all that was shown, once it is known which items are asked about."""
+        if not self.probes:
+            return evidence
+        natural = evidence.natural
+        if self.tests_only_probes:  # an item that is seen only once says nothing of a change
+            natural = natural * probed[..., None]
+        return Evidence(self.space, natural, probed, unprobed=evidence.mask & ~probed)
 
     def network(self, architecture: Architecture) -> Network:
         if self.noise is not None:
             raise InputError("a network reads spike counts, not measurements; set task.noise=null")
         mean_gain = sum(self.gains) / len(self.gains)
         wiring: dict[str, Any] = {
-            "neurons": self.displays * self.population.neurons,
+            "neurons": self._counts_per_item,
             "typical_total": mean_gain * self.population.spikes_per_gain,
             "per_item": self.asks_location,
+            "outputs": self.response.outputs,
+            **({"cues": 2} if self.probes else {}),
         }
         if architecture.kind == "mlp":
             return PlainNetwork(architecture, **wiring, locations=max(self.set_sizes))
@@ -278,11 +370,24 @@ class DisplayTask(Task):
 
     def columns(self, trials: Trials) -> Columns:
         """The displays, as a table has them."""
-        mask = trials.evidence.mask
-        views = trials.stimuli.view(*mask.shape, -1).unbind(-1)
+        shown, probed = trials.evidence.shown, trials.evidence.mask
+        views = trials.stimuli.view(*shown.shape, -1).unbind(-1)
         per_item = dict(zip(self.display_names, views, strict=True), reliability=trials.reliability)
-        return {"set_size": trials.evidence.set_size} | {
+        probes = {}
+        if self.tests_only_probes:
+            per_item["second"] = per_item["second"].where(probed, torch.nan)
+        elif self.probes:
+            places = probed.nonzero()[:, 1].view(-1, self.probes).T + 1
+            probes = dict(zip(numbered("probe", self.probes), places, strict=True))
+        items = {
             f"{name}_{i}": column
             for name, values in per_item.items()
-            for i, column in enumerate(values.where(mask, torch.nan).T, 1)
+            for i, column in enumerate(values.where(shown, torch.nan).T, 1)
         }
+        return {"set_size": trials.evidence.set_size} | items | probes
+
+
+def pick(mask: Tensor, count: int, rng: Generator) -> Tensor:
+    """Some of each trial's items, at random."""
+    lots = torch.from_numpy(rng.random(mask.shape)) + mask
+    return torch.zeros_like(mask).scatter_(1, lots.topk(count).indices, True)

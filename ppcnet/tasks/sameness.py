@@ -5,6 +5,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from ppcnet.distributions import AnyDistribution, Gaussian, PointMasses, Uniform, VonMises
+from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.observers.rules import DEGREES, Rule, max_difference
 from ppcnet.spaces import LINE, Circle
@@ -48,6 +49,8 @@ class Sameness(DecisionTask):
 
     def check(self) -> None:
         self.mean.require_space(self.space, "mean")
+        if self.probes:
+            raise InputError("sameness is about all the items, and has no probes")
 
     def stimuli(self, label: Tensor, mask: Tensor, rng: Generator) -> Tensor:
         mean = self.mean.sample(self.space, (len(mask), 1), rng)

@@ -4,6 +4,7 @@ import math
 
 import torch
 from numpy.random import Generator
+from pydantic import Field
 from torch import Tensor
 
 from ppcnet.distributions import (
@@ -37,6 +38,8 @@ class Search(TargetTask):
     """Where distractors come from."""
     homogeneous: bool = False
     """All the distractors of a display share one value."""
+    correlation: float = Field(0.0, ge=0, le=1)
+    """Between any two gaussian distractors: 0 is independent, and 1 is homogeneous."""
     external_noise: SpreadOrZero = 0.0
     """Standard deviation in degrees of Gaussian noise added to every stimulus (line only)."""
 
@@ -51,7 +54,7 @@ class Search(TargetTask):
 
     @property
     def mean_is_enough(self) -> bool:
-        return super().mean_is_enough and not self.homogeneous
+        return super().mean_is_enough and not self._are_related
 
     @property
     def own_figures(self) -> tuple[str, ...]:
@@ -63,7 +66,7 @@ class Search(TargetTask):
         layout = super().layout._replace(centre=self.distractor.centre)
         if self.external_noise:
             return layout
-        can_differ = not self.distractor.points and self.targets == 1
+        can_differ = not self.distractor.points and self.targets == 1 and not self.correlation
         return layout._replace(
             values={"target": self.target.points, "distractor": self.distractor.points},
             homogeneous=self.homogeneous if self.homogeneous or can_differ else None,
@@ -86,30 +89,40 @@ class Search(TargetTask):
         self.distractor.require_space(self.space, "distractor")
         if self.external_noise and self.space is not LINE:
             raise InputError("external_noise needs population.kind=line")
-        if self.homogeneous and self.targets != 1:
-            raise InputError("homogeneous distractors need targets=1")
+        if self._are_related and self.targets != 1:
+            raise InputError("homogeneous or correlated distractors need targets=1")
+        if self.correlation and (self.homogeneous or self.distractor.kind != "gaussian"):
+            raise InputError("correlation needs gaussian distractors, and homogeneous=false")
         super().check()
 
     def items(self, is_target: Tensor, side: Tensor, rng: Generator) -> Tensor:
-        shape = (len(is_target), 1) if self.homogeneous else is_target.shape
-        stimuli = self.distractor.sample(self.space, shape, rng).expand_as(is_target).clone()
-        sides = side[:, None].expand_as(is_target)[is_target]
-        stimuli[is_target] = self.target.sample_sides(self.space, sides, rng)
+        common, scatter = self._distractors
+        shape = (len(is_target), 1) if self._are_related else is_target.shape
+        stimuli = common.sample(self.space, shape, rng).expand_as(is_target).clone()
+        if scatter:
+            stimuli += scatter.sample(LINE, stimuli.shape, rng)
+        stimuli[is_target] = self.target_values(is_target, side, rng)
         if self.external_noise:
             stimuli += torch.from_numpy(rng.normal(0, self.external_noise, stimuli.shape))
         return stimuli
 
     def local_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
-        """Eqs. 7 and 17; with homogeneous distractors, eq. 12."""
-        space, eta = self.space, evidence.natural
-        if self.external_noise:
-            eta = LINE.blur(eta, self.external_noise)
-        as_target = self.target.log_marginal(space, eta, side) - self.target.log_mass(space, side)
-        if not self.homogeneous:
-            return as_target - self.distractor.log_marginal(space, eta)
+        """Eqs. 7 and 17; with homogeneous or correlated distractors, eq. 12."""
+        space, eta = self.space, self._natural(evidence)
+        as_target, (common, scatter) = self._as_target(eta, side), self._distractors
+        if not self._are_related:
+            return as_target - common.log_marginal(space, eta)
+        if scatter:  # what is left of each item's evidence is about the common value
+            as_target = as_target - scatter.log_marginal(LINE, eta)
+            eta = LINE.blur(eta, scatter.sd)
         together = eta.sum(-1, keepdim=True)
-        others = self.distractor.log_marginal(space, together - eta)
-        return as_target + others - self.distractor.log_marginal(space, together)
+        others = common.log_marginal(space, together - eta)
+        return as_target + others - common.log_marginal(space, together)
+
+    def shared_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
+        eta = self._natural(evidence) * evidence.mask
+        as_distractors = self.distractor.log_marginal(self.space, eta).sum(-1)
+        return self._as_target(eta.sum(-1), side) - as_distractors
 
     def measurements(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         return evidence.measurement, evidence.measured
@@ -121,3 +134,27 @@ class Search(TargetTask):
             toward = -1 if self.target.centre < self.distractor.centre else 1
             return toward * (x - self.distractor.centre) * valid, valid
         return -self.space.wrap(x - self.target.centre).abs().where(valid, self.period / 4), valid
+
+    @property
+    def _are_related(self) -> bool:
+        return self.homogeneous or self.correlation > 0
+
+    @property
+    def _distractors(self) -> tuple[Distribution, Gaussian | None]:
+        """Correlated ones are a common value, and a scatter of their own about it."""
+        if not (self.correlation and isinstance(self.distractor, Gaussian)):
+            return self.distractor, None
+        mean, sd = self.distractor.mean, self.distractor.sd
+        return (  # either may have no spread at all, which a config could not state
+            Gaussian.model_construct(mean=mean, sd=sd * math.sqrt(self.correlation)),
+            Gaussian.model_construct(mean=0.0, sd=sd * math.sqrt(1 - self.correlation)),
+        )
+
+    def _natural(self, evidence: Evidence) -> Tensor:
+        """About each stimulus before external noise."""
+        eta = evidence.natural
+        return LINE.blur(eta, self.external_noise) if self.external_noise else eta
+
+    def _as_target(self, eta: Tensor, side: int) -> Tensor:
+        target = self.target
+        return target.log_marginal(self.space, eta, side) - target.log_mass(self.space, side)

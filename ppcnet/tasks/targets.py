@@ -19,9 +19,11 @@ from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.observers import choices, pooling, rules
 from ppcnet.observers.rules import Rule
+from ppcnet.responses import Choice, Location
+from ppcnet.runtime import limits
 from ppcnet.spec import Several
 from ppcnet.tasks.decision import DecisionTask
-from ppcnet.tasks.display import Layout
+from ppcnet.tasks.display import Layout, pick
 
 DETECTION_RULES = (rules.max_d, rules.max_x, rules.sum_d, rules.sum_x, rules.max_deviation)
 CATEGORY_RULES = (rules.signed_max, rules.max_d1, rules.max_d2, rules.max_d3)
@@ -33,6 +35,8 @@ class TargetTask(DecisionTask):
     """detect (is there a target), 2afc (in which array), localize, or categorize (its sign)."""
     targets: Annotated[int, Field(ge=1)] | Literal["all"] = 1
     """How many items are targets when any is: a number, or all."""
+    shared_target: bool = False
+    """With targets: all, they share one value, or one change."""
     location_prior: Several[Annotated[float, Field(ge=1e-12, le=1e12)]] | None = None
     """Relative probability of the target at each location. null is equal."""
 
@@ -46,6 +50,10 @@ class TargetTask(DecisionTask):
 
     @abstractmethod
     def local_llr(self, evidence: Evidence, side: int = 0) -> Tensor: ...
+
+    @abstractmethod
+    def shared_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
+        """Log likelihood ratio of one target value in all the items to none, ``(trials,)``."""
 
     @abstractmethod
     def measurements(self, evidence: Evidence) -> tuple[Tensor, Tensor]: ...
@@ -75,9 +83,15 @@ class TargetTask(DecisionTask):
         }[self.question]
 
     @property
+    def response(self) -> Choice:
+        return (
+            Location(self.answer[1], int(self.targets)) if self.asks_location else super().response
+        )
+
+    @property
     def mean_is_enough(self) -> bool:
         """Whether the optimal observer depends on the set size through a mean alone."""
-        return self.targets == 1 and self.location_prior is None
+        return self.targets == 1 and self.location_prior is None and not self.probes
 
     @property
     def own_figures(self) -> tuple[str, ...]:
@@ -110,24 +124,31 @@ class TargetTask(DecisionTask):
                 }
             case "localize":
                 d, x = named((rules.item_d, rules.item_x), free=False).values()
-                return {"max_d": d, "max_x": x, "random_pick": d._replace(free_criterion=True)}
+                picking = {"random_pick": d._replace(free_criterion=True)}
+                return {"max_d": d, "max_x": x} | (picking if self.targets == 1 else {})
             case "categorize":
                 signed = named(CATEGORY_RULES, free=False)
                 vote = signed["max_d3"]._replace(step=1.0)
                 return signed | {"max_d3": vote, "max_x": signed["signed_max"]}
 
     def check(self) -> None:
-        if self.targets != 1 and (self.asks_location or self.location_prior):
-            raise InputError("localize and location_prior need targets=1")
-        if self.targets != "all" and self.targets > min(self.set_sizes):
-            raise InputError(f"{self.targets} targets do not fit in {min(self.set_sizes)} items")
+        if self.targets != 1 and self.location_prior:
+            raise InputError("location_prior needs targets=1")
+        if self.shared_target and self.targets != "all":
+            raise InputError("shared_target needs targets=all")
+        room = self.probes or min(self.set_sizes)
+        if self.targets != "all" and self.targets > room:
+            raise InputError(f"{self.targets} targets do not fit in {room} items")
+        if self.asks_location:
+            if self.targets == "all" or self.probes:
+                raise InputError("localize needs a number of targets, and no probes")
+            sets = self.response.alternatives if self.targets > 1 else 0
+            limits.require_at_most(limits.SETS, sets, "sets of locations to choose among")
         if self.location_prior and len(self.location_prior) < max(self.set_sizes):
             raise InputError(
                 f"location_prior has {len(self.location_prior)} values, too few for "
                 f"{max(self.set_sizes)} items; give one for each location, or null"
             )
-        if self.asks_location and self.prior != 0.5:
-            raise InputError("localize takes its prior from location_prior, not from prior")
         if self.question == "categorize":
             rarer = min(self.target_distribution.log_mass(self.space, side) for side in (1, -1))
             if rarer < -7:
@@ -140,7 +161,8 @@ class TargetTask(DecisionTask):
         second = label[:, None] == 1
         side = 2 * label - 1 if self.question == "categorize" else torch.zeros_like(label)
         if self.asks_location:
-            return self.items(torch.arange(mask.shape[1]) == label[:, None], side, rng)
+            places = Location(self.answer[1], int(self.targets)).places(label)
+            return self.items(torch.zeros_like(mask).scatter_(1, places, True), side, rng)
         placed = self._place_targets(mask, rng)
         if self.question == "2afc":
             return torch.stack([self.items(placed & at, side, rng) for at in (~second, second)], -1)
@@ -157,6 +179,13 @@ class TargetTask(DecisionTask):
             case "categorize":
                 return self._presence(evidence, 1) - self._presence(evidence, -1)  # eq. 16
 
+    def target_values(self, is_target: Tensor, side: Tensor, rng: Generator) -> Tensor:
+        """One for each target, in the order of ``is_target``."""
+        trial = is_target.nonzero()[:, 0]
+        if self.shared_target:
+            return self.target_distribution.sample_sides(self.space, side, rng)[trial]
+        return self.target_distribution.sample_sides(self.space, side[trial], rng)
+
     def likeliest_target(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         """Its measurement, and which items are the others."""
         d = self.local_llr(evidence).where(evidence.mask, -torch.inf)
@@ -166,6 +195,8 @@ class TargetTask(DecisionTask):
 
     def _presence(self, evidence: Evidence, side: int = 0) -> Tensor:
         """Log likelihood ratio of a display with targets to one without."""
+        if self.shared_target:
+            return self.shared_llr(evidence, side)
         d = self.local_llr(evidence, side)
         if self.targets == "all":
             return pooling.all_targets(d, evidence.mask)
@@ -182,11 +213,9 @@ class TargetTask(DecisionTask):
     def _place_targets(self, mask: Tensor, rng: Generator) -> Tensor:
         if self.targets == "all":
             return mask
-        if self.targets == 1:
-            places = choices.draw(self.log_location_prior(mask).exp(), rng)[:, None]
-        else:
-            lots = torch.from_numpy(rng.random(mask.shape)) + mask
-            places = lots.topk(self.targets).indices
+        if self.targets > 1:
+            return pick(mask, self.targets, rng)
+        places = choices.draw(self.log_location_prior(mask).exp(), rng)[:, None]
         return torch.zeros_like(mask).scatter_(1, places, True)
 
 

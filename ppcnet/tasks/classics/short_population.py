@@ -26,6 +26,8 @@ class ShortPopulationTask(DisplayTask):
     def check(self) -> None:
         if self.set_sizes != (self.items,) or self.noise or self.population.kind != "line":
             raise InputError(f"{self.kind} takes spikes of {self.items} populations on the line")
+        if self.probes:
+            raise InputError(f"{self.kind} has no probes")
 
     def on_grid(
         self, evidence: Evidence, reach: float, nodes: int
