@@ -11,6 +11,8 @@ from .commands.train import train as train
 from .errors import InputError as InputError
 from .experiment.reading import read_config as read_config
 from .experiment.writing import config as config
+from .networks.recording import activity as activity
+from .networks.recording import lesion as lesion
 from .observers.own_rules import rule as rule
 from .parameters import Parameter as Parameter
 from .studies import catalog as catalog

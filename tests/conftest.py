@@ -19,6 +19,15 @@ BRIEF = ["train.steps=60", "train.batch_size=128", "evaluate.trials=2000", "trai
 LIGHT = [*BRIEF, "evaluate.figures=false"]
 
 
+class AsModule(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, counts, mask):
+        return self.function(counts, mask)
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 90
     while not (found := condition()):

@@ -68,26 +68,42 @@ def search_model(task, items):
     if task.external_noise:
         noise = {"kind": "gaussian", "mean": 0, "sd": task.external_noise}
         items = [smeared(task, item, noise) for item in items]
-    s, p = support(task, task.distractor)
-    at_distractor = np.array([item(s) for item in items])
+    common, as_distractors = task.distractor, items
+    if task.correlation:  # a Gaussian common value, and a Gaussian offset for each item
+        common, own = (
+            {"kind": "gaussian", "mean": mean, "sd": task.distractor.sd * np.sqrt(share)}
+            for mean, share in ((task.distractor.mean, task.correlation), (0, 1 - task.correlation))
+        )
+        as_distractors = [smeared(task, item, own) for item in items]
+    s, p = support(task, common)
+    at_distractor = np.array([item(s) for item in as_distractors])
 
     def probability(targets, side):
         t, q = support(task, task.target, side)
-        rest = np.delete(at_distractor, targets, axis=0)
-        distractors = rest.prod(0) @ p if task.homogeneous else (rest @ p).prod()
-        return distractors * np.prod([items[i](t) @ q for i in targets])
+        at_target = np.array([items[i](t) for i in targets]).reshape(-1, len(t))
+        rest, related = np.delete(at_distractor, targets, 0), task.homogeneous or task.correlation
+        return together(rest, p, related) * together(at_target, q, task.shared_target)
 
     return probability
+
+
+def together(likelihoods, p, share_one_value):
+    return likelihoods.prod(0) @ p if share_one_value else (likelihoods @ p).prod()
 
 
 def change_model(task, firsts, seconds):
     s, p = support(task, task.first)
 
-    def item(i, changed, side):
-        delta, q = support(task, task.change, side) if changed else (np.zeros(1), np.ones(1))
-        return (p * firsts[i](s)) @ seconds[i](s[:, None] + delta) @ q
+    def item(i, delta):
+        return (p * firsts[i](s)) @ seconds[i](s[:, None] + delta)
 
-    return lambda targets, side: np.prod([item(i, i in targets, side) for i in range(len(firsts))])
+    def probability(targets, side):
+        delta, q = support(task, task.change, side)
+        changed = np.array([item(i, delta) for i in targets]).reshape(-1, len(delta))
+        rest = [item(i, np.zeros(1)) for i in range(len(firsts)) if i not in targets]
+        return np.prod(rest) * together(changed, q, task.shared_target)
+
+    return probability
 
 
 def sameness_log_odds(task, items):
@@ -102,17 +118,17 @@ def sameness_log_odds(task, items):
     return special.logit(task.prior) + np.log(same / different)
 
 
-def log_odds(task, displays):
-    """The optimal output for one trial, from a list of item likelihoods for each display."""
+def log_odds(task, displays, probed):
+    """For one trial, from a list of item likelihoods for each display, and the probed places."""
     if task.kind == "sameness":
         return sameness_log_odds(task, displays[0])
-    n = len(displays[0])
     if task.kind == "change":
         models = [change_model(task, *displays)]
     else:
         models = [search_model(task, items) for items in displays]
-    sets = list(combinations(range(n), n if task.targets == "all" else task.targets))
-    weights = np.array(task.location_prior[:n] if task.location_prior else np.ones(len(sets)))
+    sets = combinations(probed, len(probed) if task.targets == "all" else task.targets)
+    sets = sorted(sets, key=lambda places: places[::-1])
+    weights = np.take(task.location_prior, probed) if task.location_prior else np.ones(len(sets))
 
     def each_set(model, side=0):
         return weights / weights.sum() * [model(list(targets), side) for targets in sets]

@@ -1,9 +1,9 @@
-"""Simulated people with habits that ``ppcnet simulate`` does not have."""
+"""Simulated people with habits, written apart from the subject models that are fitted to them."""
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import ndtr
+from scipy.special import comb, ndtr
 
 from ppcnet.runtime.seeds import stream
 
@@ -34,11 +34,12 @@ def decider(task, rule, habit, trials, seed, lapse=0.03):
             variable = variable - task.rule(rule).unit * np.log(np.arange(mask.shape[1]) + 1)
         if task.rule(rule).free_criterion:
             variable = (variable > criterion[:, None]) + rng.random(mask.shape)
-        response, guess = np.where(mask, variable, -np.inf).argmax(1), rng.integers(sizes)
+        response = task.by_alternative(torch.tensor(variable), torch.tensor(mask)).argmax(1).numpy()
+        guess = rng.integers(comb(sizes, task.targets).round().astype(int))
     else:
         response, guess = (variable > criterion).astype(int), rng.integers(2, size=trials)
     response = np.where(rng.random(trials) < lapse, guess, response)
-    columns = task.columns(shown) | {"response": torch.tensor(task.answer[1])[response]}
+    columns = task.columns(shown) | task.response.columns("response", torch.tensor(response))
     return pd.DataFrame({name: column.numpy() for name, column in columns.items()})
 
 

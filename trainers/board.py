@@ -66,5 +66,5 @@ def log_result(folder: Path, result: Result) -> None:
         for summary in hparams(settings, scores)[1:]:
             writer.file_writer.add_summary(summary)
         for tag, value in scores.items():
-            writer.add_scalar(tag, value, result.steps)
-        log_figures(writer, result.figures, result.steps)
+            writer.add_scalar(tag, value, result.config.train.steps)
+        log_figures(writer, result.figures, result.config.train.steps)

@@ -57,6 +57,5 @@ class Checkpoints(Callback):
         self.signal = number
 
     def _save(self, trainer: Trainer, path: Path) -> None:
-        with torch.no_grad():
-            self.learner.loss(trainer.global_step)  # raises before bad weights replace good ones
+        self.learner.require_finite(trainer.global_step)  # before bad weights replace good ones
         trainer.save_checkpoint(path, weights_only=False)

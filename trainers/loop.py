@@ -31,7 +31,7 @@ def optimize(learner: Learner, device: str, callbacks: list[Callback], **fit_opt
     train = learner.experiment.train
     hidden = cuda_hidden(train.processes > 1) if device == "cpu" else nullcontext()
     relays = [_Relay()] if train.processes > 1 else []
-    with threads(train.threads), _numerics(), _quiet(), hidden:
+    with threads(train.threads), _numerics(), _quiet(), hidden, torch.random.fork_rng(devices=[]):
         trainer = Trainer(
             accelerator=device,
             devices=train.processes,
@@ -68,14 +68,15 @@ def train_run(learner: Learner, run: Run, device: str, progress: bool) -> Checkp
     """Train into a run folder, from its checkpoint if it has one."""
     monitor, checkpoints = Monitor(learner, run.folder), Checkpoints(learner, run)
     callbacks = [checkpoints, monitor, *[Progress(monitor)] * progress]
+    own = learner.network if learner.experiment.network.kind == "own" else None
     try:
         resume_from = run.checkpoint if run.checkpoint.exists() else None
         optimize(learner, device, callbacks, ckpt_path=resume_from, weights_only=True)
     except DivergenceError as error:
-        kept = run.checkpoint.exists() and run.read().steps
+        kept = run.checkpoint.exists() and run.read(own).steps
         where = f"; the checkpoint of step {kept} is kept in {run.folder}" * bool(kept)
         raise DivergenceError(f"{error}{where}; try a lower train.learning_rate") from None
-    saved = run.read()
+    saved = run.read(own)
     if checkpoints.signal or saved.steps < learner.experiment.train.steps:
         message = f"stopped and saved at step {saved.steps}"
         raise Interrupted(message, checkpoints.signal or signal.SIGTERM)

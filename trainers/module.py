@@ -3,12 +3,15 @@
 import math
 from typing import Any
 
+import torch
 from lightning.pytorch import LightningModule
 from pytorch_optimizer import SOAP
-from torch import Tensor
+from torch import Tensor, nn
 
 from ppcnet.errors import DivergenceError
 from ppcnet.experiment.schema import Experiment
+from ppcnet.networks.calling import is_plain, testing
+from ppcnet.runtime.seeds import stream
 from ppcnet.trainers.batches import Batches
 from ppcnet.trainers.runs import describe
 
@@ -23,10 +26,13 @@ class Learner(LightningModule):
         last_loss: The loss of the latest step.
     """
 
-    def __init__(self, experiment: Experiment, task_code: str = "") -> None:
+    def __init__(
+        self, experiment: Experiment, task_code: str = "", network: nn.Module | None = None
+    ) -> None:
         super().__init__()
         self.experiment = experiment
-        self.network = experiment.initial_network()
+        self.network = (experiment.initial_network() if network is None else network).train()
+        self.has_noise = not is_plain(self.network)
         self.task_code = task_code
         self.last_loss = math.nan
         self.automatic_optimization = False
@@ -39,7 +45,7 @@ class Learner(LightningModule):
 
     def configure_optimizers(self) -> SOAP:
         return SOAP(
-            self.parameters(),
+            [p for p in self.parameters() if p.requires_grad],
             betas=(0.95, 0.99),
             eps=1e-8,  # below this, rounding error walks the weights of neurons that never fire
             weight_decay=0.0,
@@ -50,23 +56,33 @@ class Learner(LightningModule):
         """The loss on one step's trials. If it is not finite, training ends here."""
         task = self.experiment.task
         batch = {name: column.to(self.device) for name, column in self.batches[step].items()}
-        loss = task.loss(self.network(*task.inputs(batch)), batch)
+        loss = task.loss(task.call(self.network, *task.inputs(batch)), batch)
         self.last_loss = loss.item()
         if not math.isfinite(self.last_loss):
             raise DivergenceError(f"the loss turned NaN or infinite at step {step}")
         return loss
+
+    def require_finite(self, step: int) -> None:
+        """Try the next step's trials, and leave no trace in a module that keeps statistics."""
+        with testing(self.network, seed=0):
+            self.loss(step)
 
     def training_step(self, *_: Any) -> None:
         step, train = self.global_step, self.experiment.train
         optimizer: Any = self.optimizers()
         schedule = min(1, (step + 1) / WARM_UP_STEPS) * (1 - step / train.steps)
         optimizer.param_groups[0]["lr"] = train.learning_rate * schedule
+        if self.has_noise:  # or may have: a resumed run must draw what an unbroken one would
+            seed = int(
+                stream(self.experiment.seed, "noise", self.global_rank, step).integers(2**63)
+            )
+            (torch.cuda.manual_seed if self.on_gpu else torch.default_generator.manual_seed)(seed)
         optimizer.zero_grad()
         self.manual_backward(self.loss(step))
         optimizer.step()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint |= describe(self.network, self.experiment.task)
+        checkpoint |= describe(self.network, self.experiment)
         checkpoint |= {
             "config": self.experiment.model_dump(mode="json"),
             "task_code": self.task_code,

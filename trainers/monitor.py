@@ -3,13 +3,12 @@
 import re
 import shutil
 import warnings
-from contextlib import ExitStack
-from copy import deepcopy
+from contextlib import ExitStack, redirect_stdout, suppress
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from lightning.pytorch import Callback, Trainer
 
 from ppcnet.analysis.figures import learned
@@ -17,6 +16,7 @@ from ppcnet.analysis.figures.canvas import draw
 from ppcnet.analysis.scoring.comparison import Comparison
 from ppcnet.analysis.scoring.probe import Probe
 from ppcnet.analysis.scoring.results import DURING_TRAINING, FIGURES
+from ppcnet.networks.calling import arguments, on_cpu, testing
 from ppcnet.runtime.files import write_atomically
 from ppcnet.runtime.seeds import stream
 from ppcnet.trainers.board import board, log_figures
@@ -69,15 +69,14 @@ class Monitor(Callback):
         self._open.__exit__(type(exception), exception, exception.__traceback__)
 
     def _probe(self, step: int) -> None:
-        with torch.no_grad():
-            self.learner.loss(step)  # raises if there is nothing finite to show
-        experiment, network = self.learner.experiment, deepcopy(self.learner.network).cpu().eval()
+        self.learner.require_finite(step)
+        experiment, network = self.learner.experiment, on_cpu(self.learner.network)
         n = next(experiment.task.chunks(PROBE_TRIALS))
         comparison = Comparison(experiment.task, network, n, stream(experiment.seed, "probe"))
         probe = Probe(experiment.task, network)
         self._curves(comparison, step)
         for name, rates in probe.rates.items():
-            if rates.isfinite().all():
+            if rates.ndim and rates.numel() and rates.isfinite().all():
                 self.writer.add_histogram(f"rates/{name}", rates[:256].double(), step, bins=60)
         if step == 0:
             self._describe(probe)
@@ -88,7 +87,8 @@ class Monitor(Callback):
         ):
             if step in self.pictured:
                 self._show(comparison, probe, step)
-            self._project(probe, step)
+            if probe.has_our_layers:
+                self._project(probe, step)
 
     def _curves(self, comparison: Comparison, step: int) -> None:
         self.information_loss = comparison.headline.get("information_loss", np.nan)
@@ -123,5 +123,12 @@ class Monitor(Callback):
             for metric in self.curves
         }
         self.writer.add_custom_scalars({"Network against observers": charts})
-        with warnings.catch_warnings(action="ignore"):  # the tracer's, about shapes
-            self.writer.add_graph(probe.network, tuple(x[:2] for x in probe.trials.inputs))
+        inputs = arguments(probe.network, tuple(x[:2] for x in probe.trials.inputs))
+        # Not every module can be traced, and the tracer warns of shapes and prints its errors.
+        with (
+            suppress(Exception),
+            warnings.catch_warnings(action="ignore"),
+            redirect_stdout(StringIO()),
+            testing(probe.network, seed=0),
+        ):
+            self.writer.add_graph(probe.network, inputs)

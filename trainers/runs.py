@@ -1,25 +1,32 @@
 """A run folder: its config and its checkpoint. Opening one executes nothing from it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
 import torch
+from torch import nn
 
 from ppcnet.configs import BUILT_IN
 from ppcnet.errors import InputError
 from ppcnet.experiment.reading import read_config
+from ppcnet.experiment.schema import Experiment
 from ppcnet.networks import NETWORKS, Architecture, Network
+from ppcnet.networks.calling import OwnNetwork, built
 from ppcnet.runtime import formats
 from ppcnet.runtime.fingerprint import is_built_in
 from ppcnet.runtime.folders import read_label
-from ppcnet.tasks.base import TASKS, Task
+from ppcnet.runtime.seeds import stream
+from ppcnet.tasks.base import TASKS
+from ppcnet.trainers import own_modules
 
 
 class Checkpoint(NamedTuple):
     config: dict[str, Any]
-    network: Network
+    network: nn.Module
     steps: int
     task_code: str | None
     """The fingerprint of the task's code. Checkpoints of version 0.1.0 have none."""
@@ -48,8 +55,19 @@ class Run:
     def snapshot(self, step: int) -> Path:
         return self.folder / "checkpoints" / f"step-{step}.ckpt"
 
-    def read(self) -> Checkpoint:
-        """The checkpoint, once it is known to be whole and of a format that can be read."""
+    def read(self, own: nn.Module | None = None) -> Checkpoint:
+        """The checkpoint. The weights of a user's module go into ``own``, if that is given."""
+        with self._opened() as stored:
+            config, steps = dict(stored["config"]), int(stored["global_step"])
+            return Checkpoint(config, _restore(stored, own).eval(), steps, stored.get("task_code"))
+
+    def trained_config(self) -> dict[str, Any]:
+        with self._opened() as stored:
+            return dict(stored["config"])
+
+    @contextmanager
+    def _opened(self) -> Iterator[dict[str, Any]]:
+        """Once it is known to be whole, and of a format that can be read."""
         if not self.folder.is_dir():
             raise InputError(f"{self.folder}: no such run folder")
         read_label(self.folder)
@@ -58,8 +76,7 @@ class Run:
         try:
             stored = _unpickled(self.checkpoint)
             formats.require_readable(self.checkpoint, stored["format_version"], formats.CHECKPOINT)
-            config, steps = dict(stored["config"]), int(stored["global_step"])
-            return Checkpoint(config, _restore(stored), steps, stored.get("task_code"))
+            yield stored
         except (InputError, PermissionError, MemoryError):
             raise
         except Exception:  # the unpickler fails in many ways
@@ -74,14 +91,19 @@ class Run:
                 raise InputError(f"cannot resume {self.folder}: {link} is a link; remove it")
 
 
-def describe(network: Network, task: Task) -> dict[str, Any]:
-    """What a checkpoint holds beside Lightning's entries, all in primitives."""
-    blueprint = {
-        "class": type(network).__name__,
-        "architecture": network.architecture.model_dump(),
-        "wiring": network.wiring,
-        "built_by_task": not is_built_in(type(task).network),
-    }
+def describe(network: nn.Module, experiment: Experiment) -> dict[str, Any]:
+    """What a checkpoint holds beside Lightning's entries, all in primitives and tensors."""
+    task = experiment.task
+    blueprint: dict[str, Any] = {"built_by_task": not is_built_in(type(task).network)}
+    if experiment.network.kind == "own":
+        trials = task.sample(next(task.chunks(8)), stream(0, "example"))
+        blueprint = {"own": own_modules.describe(network, trials.inputs)}
+    elif isinstance(network, Network):
+        blueprint |= {
+            "class": type(network).__name__,
+            "architecture": network.architecture.model_dump(),
+            "wiring": network.wiring,
+        }
     return {"format_version": formats.CHECKPOINT, "network": blueprint}
 
 
@@ -93,21 +115,36 @@ def _unpickled(path: Path) -> Any:
     return torch.load(path, map_location="cpu", weights_only=True)
 
 
-def _restore(checkpoint: dict[str, Any]) -> Network:
+def _restore(checkpoint: dict[str, Any], own: nn.Module | None) -> nn.Module:
     blueprint, config = checkpoint["network"], dict(checkpoint["config"])
+    weights = {key.removeprefix("network."): w for key, w in checkpoint["state_dict"].items()}
+    if "own" in blueprint:
+        return own_modules.restore(blueprint["own"], weights, own)
+    if own is not None:
+        raise InputError("this run trained one of ppcnet's networks, and not a module of yours")
     task = TASKS.get(config["task"]["kind"])
     # A user's task may add to its network, with noise for one, and no blueprint would show that.
     if blueprint.get("built_by_task") or (task and not is_built_in(task.network)):
         network = read_config(config).initial_network()
+        if isinstance(network, Network) and network.wiring.get("outputs", 1) > blueprint[
+            "wiring"
+        ].get("outputs", 1):
+            # Version 0.1.0 read an angle out as one number of degrees.
+            network.wiring["outputs"] = 1
+            network.get_submodule("readout").matrix = nn.Parameter(weights["readout.matrix"])
     else:
         with torch.random.fork_rng(devices=[]):
             architecture = Architecture(**blueprint["architecture"])
             network = NETWORKS[blueprint["class"]](architecture, **blueprint["wiring"])
-    weights = {key.removeprefix("network."): w for key, w in checkpoint["state_dict"].items()}
     network.load_state_dict(weights)
-    return network.eval()
+    return network
 
 
-def load(run: str | PathLike[str]) -> Network:
-    """The network of a run, as a ``torch.nn.Module`` on the CPU."""
-    return Run(run).read().network
+def load(run: str | PathLike[str], *, network: OwnNetwork | None = None) -> nn.Module:
+    """The network of a run, as a ``torch.nn.Module`` on the CPU.
+
+    Args:
+        network: For a run of your own module that cannot be put together again, the module to
+            load its weights into.
+    """
+    return Run(run).read(None if network is None else built(network)).network

@@ -32,6 +32,8 @@ DASHES = [":", "--", "-"]
 
 def figures(probe: Probe) -> dict[str, Figure]:
     """Those that apply to this task and network."""
+    if not probe.has_our_layers:
+        return {}
     own = [f for f in (local_evidence, choice_feedback) if f.__name__ in probe.task.own_figures]
     if isinstance(probe.network, PlainNetwork):  # which has no layer for single items
         own = []

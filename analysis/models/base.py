@@ -6,13 +6,12 @@ from typing import Any, ClassVar
 
 import pandas as pd
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
 
 from ppcnet.analysis.data.cells import label
 from ppcnet.analysis.data.trials import TrialTable
 from ppcnet.errors import InputError
 from ppcnet.experiment.schema import Fitting
-from ppcnet.networks import Network
 from ppcnet.parameters import Parameter, Values
 from ppcnet.responses.base import Columns
 from ppcnet.runtime.fingerprint import fingerprint
@@ -39,7 +38,7 @@ class SubjectModel(ABC):
     def __init__(
         self,
         task: Any,
-        responder: str | Network,
+        responder: str | nn.Module,
         options: Fitting | None = None,
         trials: pd.DataFrame | None = None,
         whole: pd.DataFrame | None = None,

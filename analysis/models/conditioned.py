@@ -44,6 +44,7 @@ from ppcnet.spec import unknown
 from ppcnet.tasks import SelfConsistent
 from ppcnet.tasks.self_consistent import Displays, side_of
 
+MODELS = (*OBSERVERS, "readout")
 OF_THE_TASK = ("sigma_memory", "alpha", "beta", "sigma_motor", "sigma_boundary", "lapse")
 """Parameters that are also settings of the task."""
 OF_THE_READOUT = ("readout_peak", "readout_sharpness")
@@ -62,8 +63,8 @@ class ConditionedModel(SubjectModel):
     @classmethod
     def named(cls, task: Any, options: Fitting, names: list[str]) -> list[str]:
         for name in names:
-            if name not in OBSERVERS:
-                raise InputError(unknown("model", name, OBSERVERS))
+            if name not in MODELS:
+                raise InputError(unknown("model", name, MODELS))
         return names or ["self-consistent", "independent", "no-memory"]
 
     @cached_property
@@ -79,8 +80,8 @@ class ConditionedModel(SubjectModel):
         return [replace(sigma, level=k, start=(0.7 * s, 1.2 * s)) for k, s in guesses.items()]
 
     def declare(self) -> list[Parameter]:
-        if self.network is None and self.name not in OBSERVERS:
-            raise InputError(unknown("observer", self.name, OBSERVERS))
+        if self.network is None and self.name not in MODELS:
+            raise InputError(unknown("observer", self.name, MODELS))
         trials, habits = self.trials, not (self.options and self.options.as_published)
         if trials is None:
             turn, reach, lapses = 0.0, 30.0, True
@@ -147,7 +148,7 @@ class ConditionedModel(SubjectModel):
         if self.network is None:
             estimate = self.observer(values).estimate(trials.remembered, choice, given)
         else:
-            _, choice, _, estimate = self.network.respond(*trials.inputs)
+            _, choice, _, estimate = task.respond(self.network, trials, rng)
         motor = values["sigma_motor"] * torch.from_numpy(rng.standard_normal(n))
         report = trials.boundary + estimate + motor + values.get("bias_report", 0)
         if guess := values.get("guess"):

@@ -143,9 +143,10 @@ class DisplayModel(SubjectModel):
         )
         return Setting(noise, self.rule.own(values))
 
-    def variable(self, values: Values, trials: Trials) -> Tensor:
+    def variable(self, values: Values, trials: Trials, rng: Generator) -> Tensor:
         if self.network is not None:
-            return self.network.respond(*trials.inputs).double()
+            output: Tensor = self.task.respond(self.network, trials, rng)
+            return output.double()
         return self.rule.variable(trials.evidence, **self.rule.own(values))
 
     def simulate(self, values: Values, rng: Generator) -> pd.DataFrame:

@@ -41,7 +41,9 @@ class EstimateModel(DisplayModel):
     def sample(self, values: Values, displays: Displays, rng: Generator) -> Columns:
         task = self.task_at(values)
         trials = task.show(displays, rng)
-        report = task.response.degrees(self.variable(values, trials)) + values.get("bias_report", 0)
+        report = task.response.degrees(self.variable(values, trials, rng)) + values.get(
+            "bias_report", 0
+        )
         if "sigma_motor" in values:
             report = task.space.scatter(report, self._motor_precision(values), rng)
         if "lapse" in values:

@@ -85,7 +85,7 @@ class RuleModel(DisplayModel):
     def sample(self, values: Values, displays: Displays, rng: Generator) -> Columns:
         task = self.task_at(values)
         trials, response = task.show(displays, rng), task.response
-        variable = task.by_alternative(self.variable(values, trials), displays.mask)
+        variable = task.by_alternative(self.variable(values, trials, rng), displays.mask)
         if self.rule.step and any(p.name in values for p in self.criteria):
             variable = variable + self.rule.step * torch.from_numpy(rng.random(len(variable)) - 0.5)
         decisions = dict(zip(self.set_sizes, self.decision(values), strict=True))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
+from torch import nn
 
-from ppcnet.networks import Network
 from ppcnet.responses.base import Column, Columns
 from ppcnet.runtime.cores import in_order
 from ppcnet.tasks.base import Task
@@ -23,12 +23,12 @@ class Comparison:
         trials: Columns that belong to one responder are named like ``network/accuracy``.
     """
 
-    def __init__(self, task: Task, network: Network, trials: int, rng: Generator) -> None:
+    def __init__(self, task: Task, network: nn.Module, trials: int, rng: Generator) -> None:
         self.task, self.responders = task, ("network", *task.observer_names)
 
         def run(n: int, rng: Generator) -> Columns:
             fresh = task.sample(n, rng)
-            return task.compare(fresh, network.respond(*fresh.inputs), rng)
+            return task.compare(fresh, task.respond(network, fresh, rng), rng)
 
         task.prepare_observers()
         columns: dict[str, np.ndarray] = {}

@@ -1,12 +1,12 @@
 """A network on a fixed set of trials, for the figures of what it has learned."""
 
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
-from torch import Tensor
+from torch import Tensor, nn
 
-from ppcnet.networks import Network
-from ppcnet.networks.recording import record
+from ppcnet.networks.base import Network, values_per_trial
+from ppcnet.networks.recording import activity
 from ppcnet.runtime.seeds import stream
 from ppcnet.tasks import Task
 
@@ -18,19 +18,22 @@ class Probe:
     """Runs the trials once.
 
     Attributes:
+        has_our_layers: If not, only the rates can be recorded.
         output, rates: What the network gave, and the rates of each layer by name.
     """
 
-    def __init__(self, task: Task, network: Network) -> None:
-        self.task, self.network = task, network
-        n = min(TRIALS, max(2, MOST_RATES // network.values_per_trial(task.counts_per_trial)))
+    def __init__(self, task: Task, network: nn.Module) -> None:
+        self.task, self.network = task, cast(Network, network)
+        self.has_our_layers = isinstance(network, Network) and bool(network.layers)
+        n = min(TRIALS, max(2, MOST_RATES // values_per_trial(network, task.counts_per_trial)))
         self.trials: Any = task.sample(next(task.chunks(n)), stream(0, "inside"))
-        self.output, self.rates = record(network, *self.trials.inputs)
+        self.output = task.respond(network, self.trials, stream(0, "inside"))
+        self.rates = activity(network, *self.trials.inputs)
 
     def respond(self, stimuli: Tensor, gain: Tensor) -> Tensor:
         """Rates ``(stimuli, units)`` of the first stage's top layer, to one item's mean counts."""
         counts = (gain[:, None] * self.task.population.tuning(stimuli)).float()
-        rates = record(self.network, *self.network.one_item(counts))[1]
+        rates = activity(self.network, *self.network.one_item(counts))
         return list(rates.values())[len(self.network.first_stage) - 1].flatten(1)
 
     @property

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from torch import nn
 
 from ppcnet.analysis.figures import decisions, estimates, learned, values
 from ppcnet.analysis.figures.canvas import Figure, draw
@@ -15,7 +16,7 @@ from ppcnet.analysis.scoring.comparison import Comparison
 from ppcnet.analysis.scoring.probe import Probe
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import config
-from ppcnet.networks import Network
+from ppcnet.networks.calling import title
 from ppcnet.runtime import formats
 from ppcnet.runtime.files import write_atomically
 from ppcnet.runtime.seeds import stream
@@ -43,12 +44,16 @@ class Result:
     """A network scored against its observers, on trials that it was not trained on.
 
     Attributes:
-        steps: How many training steps the network has had.
+        steps: How many training steps the network has had, if that is known.
         folder: Where the report was written, if it was.
     """
 
     def __init__(
-        self, experiment: Experiment, network: Network, steps: int, run: Path | None = None
+        self,
+        experiment: Experiment,
+        network: nn.Module,
+        steps: int | None = None,
+        run: Path | None = None,
     ) -> None:
         self.config, self.network, self.steps = experiment, network, steps
         self.folder: Path | None = None
@@ -60,7 +65,7 @@ class Result:
     def metrics(self) -> dict[str, Any]:
         """The contents of ``metrics.json``."""
         about = {"format_version": formats.METRICS, "steps": self.steps}
-        return about | self._comparison.metrics
+        return {k: v for k, v in about.items() if v is not None} | self._comparison.metrics
 
     @property
     def table(self) -> pd.DataFrame:
@@ -97,7 +102,7 @@ class Result:
             for key, (words, unit) in clauses.items()
             if key in scores
         ]
-        text = f"On {len(self.trials):,} fresh trials the {self.config.network.kind} network "
+        text = f"On {len(self.trials):,} fresh trials the {title(self.network)} network "
         if self._comparison.observer_is_beaten:
             text += (
                 "predicts the true answers better than the observer does. So the observer is not "
@@ -105,13 +110,13 @@ class Result:
             )
         else:
             text += f"{', and '.join(said) or 'had no information to lose'}."
-        if scores.get("information_loss", 0) > 2:
+        if scores.get("information_loss", 0) > 2 and self.steps:
             text += " That is far worse than the prior: was train.learning_rate too high?"
-        if self.steps < train.steps:
+        if self.steps is not None and self.steps < train.steps:
             text += f" Training is unfinished: step {self.steps} of {train.steps}."
         return text
 
-    def section(self, title: str) -> Section:
+    def section(self, heading: str) -> Section:
         scores = self.config.task.response.scores
         tables = {"All trials": readable(self.table, scores).T}
         for split, name in self.config.task.scored_by.items():
@@ -119,13 +124,12 @@ class Result:
             rows = rows.rename_axis([name, "observer"])
             tables[f"By {name}"] = readable(rows, scores)
         return Section(
-            title, [self.verdict], tables, self.figures, config(self.config), self._earlier
+            heading, [self.verdict], tables, self.figures, config(self.config), self._earlier
         )
 
     def write(self, folder: Path) -> None:
         """Write the figures, the report, and last of all ``metrics.json``."""
-        title = f"{self.config.task.title}: network against observers"
-        write_report(folder, [self.section(title)])
+        write_report(folder, [self.section(f"{self.config.task.title}: network against observers")])
         write_atomically(folder / "metrics.json", json.dumps(self.metrics, indent=2).encode())
         self.folder = folder
 

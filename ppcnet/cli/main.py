@@ -12,7 +12,7 @@ import typer
 
 import ppcnet
 from ppcnet.cli import printing
-from ppcnet.cli.task_files import import_task_file
+from ppcnet.cli.task_files import import_task_file, own_network, run_or_module
 from ppcnet.errors import Interrupted, PpcnetError
 from ppcnet.runtime.signals import interruptible
 
@@ -37,7 +37,14 @@ Scheduler = Annotated[str | None, typer.Option(help="Run the jobs on this Dask s
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 TaskFile = Annotated[
     Path | None,
-    typer.Option(callback=import_task_file, help="A Python file that defines a task of your own."),
+    typer.Option(
+        callback=import_task_file,
+        help="A Python file that defines your own task, rules or network.",
+    ),
+]
+OwnNetwork = Annotated[
+    str | None,
+    typer.Option("--network", metavar="NAME", help="A module or its class, in the --task-file."),
 ]
 
 
@@ -75,9 +82,11 @@ def train(
     overrides: Overrides = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
     task_file: TaskFile = None,
+    network: OwnNetwork = None,
 ) -> None:
     """Train a network, and score it against the observers."""
-    printing.scores(ppcnet.train(config, overrides or (), out=out, resume=resume))
+    own = own_network(network)
+    printing.scores(ppcnet.train(config, overrides or (), out=out, network=own, resume=resume))
     printing.where_to_look(out)
 
 
@@ -88,9 +97,11 @@ def evaluate(
     out: Annotated[Path | None, typer.Option(help="A folder for metrics and a report.")] = None,
     as_json: AsJson = False,
     task_file: TaskFile = None,
+    network: OwnNetwork = None,
 ) -> None:
     """Score a trained network on fresh trials."""
-    result = ppcnet.evaluate(run, overrides or (), out=out)
+    who, config = run_or_module(run, network)
+    result = ppcnet.evaluate(who, overrides or (), config=config, out=out)
     if as_json:
         print(json.dumps(result.metrics, indent=2))
         return
@@ -111,10 +122,18 @@ def simulate(
         typer.Option(help="Who responds. [default: a run's network, or a config's first observer]"),
     ] = None,
     task_file: TaskFile = None,
+    network: OwnNetwork = None,
 ) -> None:
     """Write a table of simulated trials and responses."""
+    who, config = run_or_module(source, network)
     ppcnet.simulate(
-        source, overrides or (), trials=trials, stimuli=stimuli, observer=observer, out=out
+        who,
+        overrides or (),
+        config=config,
+        trials=trials,
+        stimuli=stimuli,
+        observer=observer,
+        out=out,
     )
     print(f"Wrote {out}")
 

@@ -1,6 +1,6 @@
 """``ppcnet fit``."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import cast
 
 import pandas as pd
-from torch import Tensor
+from torch import Tensor, nn
 
 from ppcnet.analysis.data.sources import URLS, Data
 from ppcnet.analysis.data.subjects import gather
@@ -23,11 +23,13 @@ from ppcnet.errors import InputError, Interrupted
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source, parse_overrides
 from ppcnet.experiment.schema import Experiment
+from ppcnet.networks.calling import title
 from ppcnet.observers.own_rules import name_of
 from ppcnet.runtime.folders import fresh_output
 from ppcnet.runtime.jobs import Failure, Workers, report_failures
 from ppcnet.trainers.runs import is_run
 
+Subjects = Data | nn.Module
 Model = str | Callable[..., Tensor]
 """A name, or a function that ``ppcnet.rule`` has made a rule."""
 Models = Model | Sequence[Model]
@@ -40,7 +42,7 @@ BRIEF = 6
 
 def fit(
     config: Source,
-    data: Data | Sequence[Data],
+    data: Subjects | Sequence[Subjects],
     overrides: Overrides = (),
     *,
     models: Models = (),
@@ -52,8 +54,8 @@ def fit(
     """Fit observers to trials, each subject on its own, and compare them.
 
     Args:
-        data: A data frame, a file, ``"luu2018"``, ``"shen2016"``, or a run folder, whose network
-            then responds to fresh trials; or several of these.
+        data: A data frame, a file, ``"luu2018"``, ``"shen2016"``, or a run folder or a module,
+            which then responds to fresh trials; or several of these.
         overrides: Such as ``fixed.sigma_motor=3`` or ``fit.bootstrap=200``.
         models: The observers to fit. The first is the one that the others are compared with.
         out: A folder for ``fits.csv``, the report and its figures.
@@ -88,7 +90,7 @@ class Fitter:
     def __init__(
         self,
         experiment: Experiment,
-        data: Data | Sequence[Data],
+        data: Subjects | Sequence[Subjects],
         models: Models,
         combined: bool = True,
     ) -> None:
@@ -97,13 +99,13 @@ class Fitter:
             model_names(experiment, models),
             table_of(experiment),
         )
-        sources = [data] if isinstance(data, str | PathLike | pd.DataFrame) else data
+        sources = [data] if isinstance(data, str | PathLike | pd.DataFrame | nn.Module) else data
         if not sources:
             raise InputError("name the data to fit: a file, luu2018 or shen2016")
         among_rivals = len(set(map(rule_of, names))) > 1
         self.jobs = {
             f"{subject.title}, {name}": Job(experiment, subject, name, among_rivals)
-            for subject in gather(table, map(_as_table, sources))
+            for subject in gather(table, _as_tables(sources, experiment))
             if combined or not subject.pooled
             for name in names
         }
@@ -158,7 +160,14 @@ def _require_set_sizes(fitting: Fitter) -> None:
         )
 
 
-def _as_table(data: Data) -> Data:
-    if not is_run(data) or data in URLS:
-        return data
-    return pd.DataFrame(simulate(data, trials=NETWORK_TRIALS)).assign(subject=str(data))
+def _as_tables(sources: Sequence[Subjects], experiment: Experiment) -> Iterator[Data]:
+    """A network responds to fresh trials: a run's to its own task, and a module to this one."""
+    for place, data in enumerate(sources, 1):
+        if isinstance(data, nn.Module):
+            name = f"{title(data)} {place}" if len(sources) > 1 else title(data)
+            table = simulate(data, config=experiment, trials=NETWORK_TRIALS)
+            yield pd.DataFrame(table).assign(subject=name)
+        elif is_run(data) and data not in URLS:
+            yield pd.DataFrame(simulate(data, trials=NETWORK_TRIALS)).assign(subject=str(data))
+        else:
+            yield data

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ppcnet.analysis.data.sources import Data
 from ppcnet.analysis.inference.jobs import Job
-from ppcnet.commands.fit import Fitter, Model
+from ppcnet.commands.fit import Fitter, Model, Subjects
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source
@@ -89,7 +88,7 @@ class Likelihood:
 
 def likelihood(
     config: Source,
-    data: Data | Sequence[Data],
+    data: Subjects | Sequence[Subjects],
     overrides: Overrides = (),
     *,
     model: Model | None = None,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
 
 from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.cells import RANKED_WORDS
@@ -19,12 +19,11 @@ from ppcnet.analysis.data.writing import write_new_csv
 from ppcnet.analysis.inference.fixing import Fixing, require_known_names, rule_of
 from ppcnet.analysis.models import FAMILIES, table_of
 from ppcnet.analysis.models.base import SubjectModel, as_frame
-from ppcnet.commands.stored import open_run
+from ppcnet.commands.stored import open_network
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source
 from ppcnet.experiment.schema import Experiment
-from ppcnet.networks import Network
 from ppcnet.observers.own_rules import name_of
 from ppcnet.parameters import Values
 from ppcnet.responses.base import Columns
@@ -36,9 +35,10 @@ from ppcnet.trainers.runs import is_run
 
 
 def simulate(
-    source: Source,
+    source: Source | nn.Module,
     overrides: Overrides = (),
     *,
+    config: Source | None = None,
     trials: int | None = None,
     stimuli: Data | None = None,
     observer: str | Callable[..., Tensor] | None = None,
@@ -47,7 +47,8 @@ def simulate(
     """Trials with their responses, a row for each.
 
     Args:
-        source: A config, or a run folder.
+        source: A config, a run folder, or any module from counts to the task's output.
+        config: For a module, the config of its task, or a run folder that has it.
         trials: How many fresh trials to draw.
         stimuli: In place of ``trials``, a table whose displays are shown again. The config's
             ``fit.columns`` and ``fit.where`` apply to it.
@@ -61,9 +62,9 @@ def simulate(
         raise InputError(f"trials must be at least 1, not {trials}")
     limits.require_at_most(limits.SIMULATED_TRIALS, trials or 0, "trials")
     use: Use = "simulate" if stimuli is None else "simulate --stimuli"
-    if is_run(source):
-        experiment, network, _ = open_run(str(source), overrides, use)
-        responder: str | Network = network if observer in (None, "network") else name_of(observer)
+    if isinstance(source, nn.Module) or is_run(source) or config is not None:
+        experiment, network, _ = open_network(cast(Any, source), config, overrides, use)
+        responder: str | nn.Module = network if observer in (None, "network") else name_of(observer)
     elif observer == "network":
         raise InputError("a config has no trained network; give a run folder")
     else:
@@ -128,7 +129,7 @@ def _frames(subject: str, drawn: Iterator[Columns]) -> Iterator[pd.DataFrame]:
 
 
 def _shown_again(
-    experiment: Experiment, responder: str | Network, data: Data, rng: Generator
+    experiment: Experiment, responder: str | nn.Module, data: Data, rng: Generator
 ) -> Iterator[pd.DataFrame]:
     family = FAMILIES[experiment.task.subject_models]
     table = table_of(experiment).read_displays(data)

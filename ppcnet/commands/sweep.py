@@ -82,7 +82,7 @@ def train_all(
     for name, experiment in runs.items():
         if experiment.train.processes > 1:
             raise InputError("a job is one process; train.processes is for ppcnet train")
-        experiment.initial_network()
+        experiment.task.require_suitable(experiment.initial_network())
         run = Run(folder / name)
         task_code = fingerprint(type(experiment.task))
         require_resumable(experiment, task_code, run)

@@ -2,12 +2,16 @@
 
 from os import PathLike
 
+from torch import nn
+
 from ppcnet.analysis.scoring.results import OUTPUTS, Result
+from ppcnet.commands.stored import with_own_network
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source, read_config
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import config as as_yaml
+from ppcnet.networks.calling import OwnNetwork, on_cpu
 from ppcnet.runtime.files import write_atomically
 from ppcnet.runtime.fingerprint import fingerprint
 from ppcnet.runtime.folders import claimed, refuse_to_overwrite
@@ -21,6 +25,7 @@ def train(
     overrides: Overrides = (),
     *,
     out: str | PathLike[str],
+    network: OwnNetwork | None = None,
     resume: bool = False,
     progress: bool = True,
 ) -> Result:
@@ -30,22 +35,41 @@ def train(
         config: A built-in name, a YAML path, a mapping of the same form, or a task.
         overrides: Dotted keys, as ``["train.steps=100"]`` or ``{"train.steps": 100}``.
         out: The run folder. One that already holds a run is refused.
+        network: Any module from counts to the task's output, which is trained in place. Or a class
+            or function that makes one, whose initial weights then follow from the seed.
         resume: Go on from the checkpoint in ``out``; start afresh if no run has begun there.
         progress: Show a progress bar.
     """
     experiment = read_for("train", config, overrides)
-    return train_into(Run(out), experiment, fingerprint(type(experiment.task)), resume, progress)
+    code = fingerprint(type(experiment.task))
+    if network is None:
+        return train_into(Run(out), experiment, code, resume, progress)
+    experiment = with_own_network(experiment, overrides)
+    module = experiment.initial_network(network)
+    if not any(parameter.requires_grad for parameter in module.parameters()):
+        raise InputError(f"{type(module).__name__} has no parameters to train")
+    return train_into(Run(out), experiment, code, resume, progress, module)
 
 
 def train_into(
-    run: Run, experiment: Experiment, task_code: str, resume: bool, progress: bool
+    run: Run,
+    experiment: Experiment,
+    task_code: str,
+    resume: bool,
+    progress: bool,
+    own: nn.Module | None = None,
 ) -> Result:
     """The work of ``train``, for one run or for each of a sweep's.
 
     Args:
         task_code: The task's fingerprint, taken before the task ran and filled any cache.
     """
-    experiment.initial_network()
+    # A run of a user's module can go on from its checkpoint alone.
+    goes_on = (
+        resume and own is None and experiment.network.kind == "own" and run.checkpoint.exists()
+    )
+    network = run.read().network if goes_on else experiment.initial_network(own)
+    experiment.task.require_suitable(on_cpu(network))
     experiment.task.require_sound()
     # Lightning takes seconds to import, so a mistake in the config is reported first.
     from ppcnet.trainers.board import log_result
@@ -53,20 +77,20 @@ def train_into(
     from ppcnet.trainers.loop import train_run
     from ppcnet.trainers.module import Learner
 
-    learner = Learner(experiment, task_code)
     device = accelerator(experiment.train)
     with claimed(run.folder, "train"):
         if not resume:
             _require_empty(run, ", or continue it with --resume" * run.config.exists())
-        saved = require_resumable(experiment, task_code, run)
+        saved = require_resumable(experiment, task_code, run, own)
         finished = run.metrics.exists()
         if not finished:
             run.require_no_links()
         if not run.config.exists():
             write_atomically(run.config, as_yaml(experiment).encode())
         if saved is None or saved.steps < experiment.train.steps:
+            learner = Learner(experiment, task_code, saved.network if saved else network)
             saved = train_run(learner, run, device, progress)
-        result = Result(experiment, saved.network, saved.steps, run.folder)
+        result = Result(experiment, on_cpu(saved.network), saved.steps, run.folder)
         if finished:
             result.folder = run.folder
         else:
@@ -75,15 +99,17 @@ def train_into(
     return result
 
 
-def require_resumable(experiment: Experiment, task_code: str, run: Run) -> Checkpoint | None:
+def require_resumable(
+    experiment: Experiment, task_code: str, run: Run, own: nn.Module | None = None
+) -> Checkpoint | None:
     """The folder must hold a run of this very config, or none. Gives its checkpoint, if any."""
     if not run.config.exists():
         _require_empty(run)
         return None
-    saved = run.read() if run.checkpoint.exists() or run.metrics.exists() else None
-    if saved is None:  # a fit has a config.yaml too
+    begun = run.checkpoint.exists() or run.metrics.exists()
+    if not begun:  # a fit has a config.yaml too
         refuse_to_overwrite(run.folder, ["fits.csv", *OUTPUTS])
-    then, now = read_config(saved.config if saved else run.config).flat(), experiment.flat()
+    then, now = read_config(run.trained_config() if begun else run.config).flat(), experiment.flat()
     changes = [
         f"{key} was {then.get(key)} and is now {now.get(key)}"
         for key in then | now
@@ -93,6 +119,7 @@ def require_resumable(experiment: Experiment, task_code: str, run: Run) -> Check
         raise InputError(
             f"cannot resume {run.folder} with another config: {'; '.join(changes[:5])}"
         )
+    saved = run.read(own) if begun else None
     if saved and saved.task_code not in (None, task_code):
         raise InputError(
             f"cannot resume {run.folder}: the code of task {experiment.task.kind} has changed "

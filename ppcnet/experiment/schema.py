@@ -4,9 +4,12 @@ from typing import Any, Literal
 
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, field_validator
+from torch import nn
 
 from ppcnet.errors import InputError
-from ppcnet.networks import Architecture, Network
+from ppcnet.networks import Architecture
+from ppcnet.networks.base import values_per_trial
+from ppcnet.networks.calling import OwnNetwork, built
 from ppcnet.runtime import limits
 from ppcnet.runtime.seeds import stream
 from ppcnet.spec import Several, Spec, Text, unknown
@@ -129,15 +132,20 @@ class Experiment(Spec):
     def _by_dotted_key(cls, fixed: Any) -> Any:
         return dict(flatten(fixed)) if isinstance(fixed, dict) else {} if fixed is None else fixed
 
-    def initial_network(self) -> Network:
+    def initial_network(self, own: OwnNetwork | None = None) -> nn.Module:
         """The network that training starts from, unless a step would take too much memory."""
+        if own is None and self.network.kind == "own":
+            raise InputError(
+                "network.kind is own, so give your module: as network= in Python, or with "
+                "--task-file and --network"
+            )
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(stream(self.seed, "weights").integers(2**32)))
-            network = self.task.network(self.network)
+            network = self.task.network(self.network) if own is None else built(own)
         trials, counts = self.train.trials_per_step, self.task.counts_per_trial
         advice = "lower train.batch_size"
         limits.require_at_most(limits.COUNTS_IN_A_STEP, trials * counts, "counts in a step", advice)
-        values = trials * network.values_per_trial(counts)
+        values = trials * values_per_trial(network, counts)
         limits.require_at_most(limits.VALUES_IN_A_STEP, values, "rates in a step", advice)
         return network
 

@@ -33,8 +33,9 @@ LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
 
 
 class Architecture(Spec):
-    kind: Literal["lin", "quad", "ldn", "qdn", "relu", "mlp"] = "qdn"
-    """lin, quad, ldn or qdn; or a ReLU baseline: mlp (plain) or relu (items share weights)."""
+    kind: Literal["lin", "quad", "ldn", "qdn", "relu", "mlp", "own"] = "qdn"
+    """lin, quad, ldn or qdn; or a ReLU baseline: mlp (plain) or relu (items share weights).
+    own stands for a module that you give to train."""
     units: int = Field(24, ge=1, le=2048)
     """Units in a layer, for each item."""
     item_layers: int = Field(2, ge=1, le=32)
@@ -109,14 +110,7 @@ class Network(nn.Module):
     @torch.no_grad()
     def respond(self, counts: Tensor, *more: Tensor | None) -> Any:
         """The output for any number of trials, a piece at a time so that memory stays flat."""
-        size = max(1, PIECE // self.values_per_trial(counts[0].numel()))
-        pieces = [
-            self(*(x if x is None else x[start : start + size] for x in (counts, *more)))
-            for start in range(0, len(counts), size)
-        ]
-        if isinstance(pieces[0], Tensor):
-            return torch.cat(pieces)
-        return pieces[0]._make(map(torch.cat, zip(*pieces, strict=True)))
+        return in_pieces(self, (counts, *more), self.values_per_trial(counts[0].numel()))
 
     def scaled(self, counts: Tensor, axes: tuple[str, ...]) -> Tensor:
         """The counts on this network's scale. Outside training they are checked first."""
@@ -132,3 +126,19 @@ class Network(nn.Module):
         if cues := self.wiring.get("cues"):
             return torch.cat([counts[..., :-cues] * scale, counts[..., -cues:]], -1)
         return counts * scale
+
+
+def in_pieces(call: Callable[..., Any], inputs: tuple[Any, ...], values_per_trial: int) -> Any:
+    size = max(1, PIECE // values_per_trial)
+    pieces = [
+        call(*(x if x is None else x[start : start + size] for x in inputs))
+        for start in range(0, len(inputs[0]), size)
+    ]
+    if isinstance(pieces[0], Tensor):
+        return torch.cat(pieces)
+    return pieces[0]._make(map(torch.cat, zip(*pieces, strict=True)))
+
+
+def values_per_trial(network: nn.Module, counts: int) -> int:
+    """A rough guess, for a module that is not ours."""
+    return network.values_per_trial(counts) if isinstance(network, Network) else 16 * counts

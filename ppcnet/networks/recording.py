@@ -1,22 +1,107 @@
-"""Recording from the inside of a network."""
+"""Recording from the layers of a network, and silencing their units."""
 
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 import torch
-from torch import Tensor
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
 
+from ppcnet.errors import InputError
+from ppcnet.layers import DivisiveNormalization
 from ppcnet.networks.base import Network
+from ppcnet.networks.calling import arguments, on_cpu, testing
+from ppcnet.spec import unknown
 
 
-@torch.no_grad()
-def record(network: Network, *inputs: Tensor) -> tuple[Any, dict[str, Tensor]]:
-    """The output, and the rates of each layer by name."""
-    rates: dict[str, Tensor] = {}
-    hooks = [
-        layer.register_forward_hook(lambda _, __, out, name=name: rates.update({name: out}))
-        for name, layer in network.layers.items()
-    ]
-    output = network(*inputs)
-    for hook in hooks:
-        hook.remove()
-    return output, rates
+def activity(network: nn.Module, counts: ArrayLike, *more: ArrayLike) -> dict[str, Tensor]:
+    """The rates of each layer by name, with trials along the first axis and units along the last.
+
+    Our layers are named like ``items_1``, and those of any other module as ``named_modules`` names
+    them. One that is called several times has an entry for each call, from ``name[0]``.
+
+    Args:
+        more: Further arguments of the network, such as the mask.
+
+    >>> import ppcnet
+    >>> network = ppcnet.read_config("search").initial_network()
+    >>> {name: rates.shape[1:] for name, rates in activity(network, torch.ones(5, 4, 20)).items()}
+    {'items_1': torch.Size([4, 24]), 'items_2': torch.Size([4, 24]), 'pooled_1': torch.Size([24])}
+    """
+    network = on_cpu(_as_module(network))
+    calls: dict[str, list[Tensor]] = {}
+
+    def keep(name: str, output: Any) -> None:
+        if isinstance(rates := _rates(output), Tensor):
+            calls.setdefault(name, []).append(rates.clone())  # the next layer may work in place
+
+    with testing(network, seed=0):
+        hooks = [
+            layer.register_forward_hook(lambda _, __, output, name=name: keep(name, output))
+            for name, layer in layers(network).items()
+        ]
+        try:
+            network(*arguments(network, tuple(torch.as_tensor(x).cpu() for x in (counts, *more))))
+        finally:
+            for hook in hooks:
+                hook.remove()
+    return {
+        name if len(own) == 1 else f"{name}[{i}]": rates
+        for name, own in calls.items()
+        for i, rates in enumerate(own)
+    }
+
+
+def lesion(network: nn.Module, layer: str, units: ArrayLike) -> nn.Module:
+    """A copy of a network in which some units of one layer send nothing on.
+
+    Args:
+        layer: A name that ``activity`` gives.
+        units: Their indices, or a boolean for each unit.
+    """
+    lesioned = deepcopy(_as_module(network))
+    if layer not in layers(lesioned):
+        raise InputError(unknown("layer", layer, layers(lesioned)))
+    layers(lesioned)[layer].register_forward_hook(_Silence(layer, torch.as_tensor(units)))
+    return lesioned
+
+
+def layers(network: nn.Module) -> dict[str, nn.Module]:
+    if isinstance(network, Network) and network.layers:
+        return network.layers
+    return dict(_parts(network, ""))
+
+
+def _parts(module: nn.Module, prefix: str) -> Iterator[tuple[str, nn.Module]]:
+    for name, part in module.named_children():
+        if not isinstance(part, nn.Sequential | nn.ModuleList | nn.ModuleDict):
+            yield prefix + name, part
+        if not isinstance(part, DivisiveNormalization):
+            yield from _parts(part, f"{prefix}{name}.")
+
+
+class _Silence:
+    def __init__(self, layer: str, units: Tensor) -> None:
+        self.layer, self.units = layer, units if units.numel() else units.long()
+
+    def __call__(self, _: nn.Module, __: Any, output: Any) -> Any:
+        rates = _rates(output)
+        silent = torch.zeros(rates.shape[-1], dtype=torch.bool)
+        try:
+            silent[self.units] = True
+        except IndexError as error:
+            raise InputError(f"{self.layer} has {len(silent)} units: {error}") from None
+        left = rates.masked_fill(silent.to(rates.device), 0)
+        return left if rates is output else (left, *output[1:])
+
+
+def _rates(output: Any) -> Any:
+    """A recurrent or an attention layer gives its state or its weights too."""
+    return output[0] if isinstance(output, tuple) else output
+
+
+def _as_module(network: object) -> nn.Module:
+    if not isinstance(network, nn.Module):
+        raise InputError("expected a torch.nn.Module; ppcnet.load(run) gives that of a run")
+    return network

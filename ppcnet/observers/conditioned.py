@@ -17,7 +17,7 @@ from ppcnet.numerics.special import log_phi
 from ppcnet.spaces import LINE
 
 NODES = 24
-OBSERVERS = ("self-consistent", "independent", "full", "no-memory", "readout")
+OBSERVERS = ("self-consistent", "independent", "full", "no-memory")
 
 
 def rule_of(observer: str, category_given: bool = False) -> str:

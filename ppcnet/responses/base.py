@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from torch import Tensor
 
+from ppcnet.errors import InputError
 from ppcnet.numerics.statistics import Array, Estimate
 
 Columns = dict[str, Tensor]
@@ -61,6 +62,10 @@ class Response(ABC):
     def shape(self, trials: int, items: int) -> tuple[int, ...]:
         """Of a network's output."""
         return (trials,) if self.outputs == 1 else (trials, self.outputs)
+
+    def checked(self, output: Any, trials: int, items: int) -> Tensor:
+        """A network's output in that shape. In another, a loss might broadcast without a word."""
+        return in_shape(output, self.shape(trials, items))
 
     @abstractmethod
     def loss(self, output: Any, target: Any) -> Tensor:
@@ -120,6 +125,18 @@ class InTurn(Response):
     def concluded(self, output: Any) -> Columns:
         key, first = next(iter(self.parts.items()))
         return first.concluded(getattr(output, key))
+
+
+def in_shape(output: Any, shape: tuple[int, ...], what: str = "output") -> Tensor:
+    """A last axis of length 1 makes no difference."""
+    if not isinstance(output, Tensor) or output.shape not in (shape, (*shape, 1)):
+        found = (
+            f"shape {tuple(output.shape)}"
+            if isinstance(output, Tensor)
+            else f"type {type(output).__name__}"
+        )
+        raise InputError(f"the network's {what} has {found}, and the task needs shape {shape}")
+    return output if output.shape == shape else output.squeeze(-1)
 
 
 def numbered(name: str, count: int) -> list[str]:

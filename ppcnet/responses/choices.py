@@ -148,7 +148,7 @@ class YesNo(Choice):
         return truth.float()
 
     def loss(self, output: Tensor, target: Tensor) -> Tensor:
-        return binary_cross_entropy_with_logits(output, target)
+        return binary_cross_entropy_with_logits(output, target.to(output))
 
     def event(self, variable: Tensor) -> Tensor:
         return torch.ones(len(variable), 1, dtype=torch.long)
@@ -226,7 +226,7 @@ class Posterior(Response):
     scores = (INFORMATION_LOSS,)
 
     def loss(self, output: Tensor, target: Tensor) -> Tensor:
-        return cross_entropy(output, target)
+        return cross_entropy(output, target.to(output))
 
     def record(self, answers: Answers) -> Columns:
         network, observer = answers.outputs.values()

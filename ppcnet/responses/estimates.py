@@ -1,11 +1,13 @@
 """An answer in degrees."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from ppcnet.numerics import statistics
 from ppcnet.numerics.statistics import UNDEFINED, Array, Estimate
-from ppcnet.responses.base import Answers, Column, Columns, Measured, Response, Score
+from ppcnet.responses.base import Answers, Column, Columns, Measured, Response, Score, in_shape
 from ppcnet.spaces import LINE, Circle, Space
 
 DISTANCES = (
@@ -99,6 +101,10 @@ class Angle(Number):
     @property
     def outputs(self) -> int:
         return 2
+
+    def checked(self, output: Any, trials: int, items: int) -> Tensor:
+        in_degrees = isinstance(output, Tensor) and output.numel() == trials
+        return in_shape(output, (trials,) if in_degrees else (trials, 2))
 
     def degrees(self, output: Tensor) -> Tensor:
         return super().degrees(output) if output.ndim == 1 else self.space.measurement(output.T)

@@ -95,9 +95,8 @@ def matched_units(config: str, kind: str) -> int:
 
 def without_division(study: Study, run: str) -> Result:
     """The trained network, with every denominator set to 1 and nothing relearned."""
-    experiment = ppcnet.read_config(study.path(run) / "config.yaml", ["evaluate.trials=5000"])
     network = ppcnet.load(study.path(run))
     for layer in network.modules():
         if isinstance(layer, DivisiveNormalization):
             layer.roots.data.zero_()
-    return Result(experiment, network.double(), experiment.train.steps)
+    return ppcnet.evaluate(network.double(), ["evaluate.trials=5000"], config=study.path(run))

@@ -4,7 +4,6 @@ import pandas as pd
 
 import ppcnet
 from ppcnet.analysis.figures.charts import chart
-from ppcnet.analysis.scoring.results import Result
 from ppcnet.studies.running import Study
 
 LOSS = "information loss (%)"
@@ -37,7 +36,7 @@ def run(study: Study) -> None:
                         "task.observers": "optimal",
                         "evaluate.trials": study.size(5000, 20_000),
                     }
-                    result = Result(ppcnet.read_config("search", changes | scoring), network, steps)
+                    result = ppcnet.evaluate(network, changes | scoring, config="search")
                     loss = 100 * result.table.loc["network", "information_loss"]
                     rows.append({"trained on": name, x: level, LOSS: loss})
         return pd.DataFrame(rows)

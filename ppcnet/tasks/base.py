@@ -2,17 +2,24 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from functools import partial
 from inspect import get_annotations
 from typing import Any, ClassVar, Literal, TypeVar
 
+import torch
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
-from ppcnet.networks import Architecture, Network
+from ppcnet.errors import InputError
+from ppcnet.networks import Architecture
+from ppcnet.networks.base import in_pieces, values_per_trial
+from ppcnet.networks.calling import arguments, is_plain, testing
 from ppcnet.populations import Population
 from ppcnet.responses.base import Columns, Response
 from ppcnet.runtime.cores import in_order
+from ppcnet.runtime.seeds import stream
 from ppcnet.spec import Spec
 
 T = TypeVar("T")
@@ -97,7 +104,7 @@ class Task(Spec):
         return self.show(self.draw_displays(n, rng), rng)
 
     @abstractmethod
-    def network(self, architecture: Architecture) -> Network:
+    def network(self, architecture: Architecture) -> nn.Module:
         """An untrained network for this task."""
 
     @abstractmethod
@@ -107,6 +114,36 @@ class Task(Spec):
     @abstractmethod
     def inputs(self, examples: Columns) -> tuple[Tensor, ...]:
         """The arguments of the network."""
+
+    @abstractmethod
+    def call(self, network: nn.Module, counts: Tensor, *more: Tensor) -> Any:
+        """The output of any module for those arguments, once it is known to have the right form."""
+
+    def respond(self, network: nn.Module, trials: Any, rng: Generator) -> Any:
+        """The same for any number of trials, with no gradient."""
+        # Drawn from a copy, so that the trials that follow are the same for every network.
+        seed, plain = int(deepcopy(rng).integers(2**63)), is_plain(network)
+        values = values_per_trial(network, trials.inputs[0][0].numel())
+        with torch.no_grad() if plain else testing(network, seed):
+            output = in_pieces(partial(self.call, network), trials.inputs, values)
+        if not plain and any(part.isnan().any() for part in tree_leaves(output)):
+            raise InputError(f"the output of {type(network).__name__} is NaN on some trials")
+        return output
+
+    def require_suitable(self, network: nn.Module) -> None:
+        """Try a module on a few trials, so that a misfit gets one message."""
+        rng = stream(0, "suitable")
+        trials = self.sample(next(self.chunks(64)), rng)
+        try:
+            self.respond(network, trials, rng)
+        except InputError:
+            raise
+        except Exception as error:
+            shapes = " and ".join(str(tuple(x.shape)) for x in arguments(network, trials.inputs))
+            raise InputError(
+                f"{type(network).__name__} failed on this task's inputs, of shape up to {shapes}: "
+                f"{type(error).__name__}: {error}"
+            ) from error
 
     def loss(self, output: Any, examples: Columns) -> Tensor:
         """What training minimizes."""

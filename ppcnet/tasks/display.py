@@ -8,14 +8,16 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import torch
 from numpy.random import Generator
 from pydantic import Field, field_validator, model_validator
-from torch import Tensor
+from torch import Tensor, nn
 
 from ppcnet.distributions import Uniform
 from ppcnet.errors import InputError
 from ppcnet.evidence import Encoder, Evidence
 from ppcnet.networks import Architecture, ItemNetwork, Network, PlainNetwork
+from ppcnet.networks.calling import arguments, takes_mask
 from ppcnet.noise import MeasurementNoise
 from ppcnet.observers import own_rules
+from ppcnet.observers.choices import by_set_size
 from ppcnet.observers.own_rules import OWN_RULES
 from ppcnet.observers.rules import Rule
 from ppcnet.populations import AnyPopulation, CirclePopulation
@@ -86,7 +88,8 @@ class Trials:
     @property
     def inputs(self) -> tuple[Tensor, Tensor]:
         """The arguments of the network."""
-        assert self.counts is not None
+        if self.counts is None:
+            raise InputError("a network reads spike counts, not measurements; set task.noise=null")
         return self.counts, self.evidence.shown
 
     @property
@@ -322,9 +325,7 @@ class DisplayTask(Task):
             natural = natural * probed[..., None]
         return Evidence(self.space, natural, probed, unprobed=evidence.mask & ~probed)
 
-    def network(self, architecture: Architecture) -> Network:
-        if self.noise is not None:
-            raise InputError("a network reads spike counts, not measurements; set task.noise=null")
+    def network(self, architecture: Architecture) -> nn.Module:
         mean_gain = sum(self.gains) / len(self.gains)
         wiring: dict[str, Any] = {
             "neurons": self._counts_per_item,
@@ -349,6 +350,25 @@ class DisplayTask(Task):
     def inputs(self, examples: Columns) -> tuple[Tensor, ...]:
         mixed = len(set(self.set_sizes)) > 1
         return (examples["counts"], examples["mask"]) if mixed else (examples["counts"],)
+
+    def call(self, network: nn.Module, counts: Tensor, *more: Tensor) -> Tensor:
+        """A module that takes no mask is shown each set size apart, and never any padding."""
+        trials, items = counts.shape[:2]
+        if isinstance(network, Network):
+            return self.response.checked(network(counts, *more), trials, items)
+        (mask,) = more or (counts.new_ones(trials, items, dtype=torch.bool),)
+
+        def output(size: int, rows: Tensor | slice) -> Tensor:
+            inputs = arguments(network, (counts[rows, :size], mask[rows, :size]))
+            found = self.response.checked(network(*inputs), len(inputs[0]), size)
+            found = found if found.dtype == torch.float64 else found.float()
+            return nn.functional.pad(found, (0, items - size)) if self.asks_location else found
+
+        if more and not takes_mask(network):
+            outputs = by_set_size(mask.sum(-1), output)
+        else:
+            outputs = output(items, slice(None))
+        return outputs.masked_fill(~mask, -torch.inf) if self.asks_location else outputs
 
     def compare(self, trials: Trials, output: Tensor, rng: Generator) -> Columns:
         """A trial's ``gain`` is the mean gain of its items, to the nearest of five levels."""

@@ -8,19 +8,20 @@ from typing import ClassVar, Literal, NamedTuple, Self
 import torch
 from numpy.random import Generator
 from pydantic import Field, model_validator
-from torch import Tensor
+from torch import Tensor, nn
 
 from ppcnet.errors import InputError
 from ppcnet.layers import Memory
-from ppcnet.networks import Architecture, ChoiceAndEstimate, Network, SequentialNetwork, bin_centres
+from ppcnet.networks import Architecture, ChoiceAndEstimate, SequentialNetwork, bin_centres
+from ppcnet.networks.calling import arguments
 from ppcnet.observers import choices, conditioned
 from ppcnet.observers.conditioned import OBSERVERS, TaperedPrior, has_memory
 from ppcnet.populations import LinePopulation
 from ppcnet.responses import Answers, InTurn, NumberAfterChoice, Posterior, YesNo
-from ppcnet.responses.base import Columns
+from ppcnet.responses.base import Columns, in_shape
 from ppcnet.runtime import limits
 from ppcnet.spaces import LINE
-from ppcnet.spec import Degrees, Levels, Several, Spread, SpreadOrZero
+from ppcnet.spec import Degrees, Levels, Several, Spread, SpreadOrZero, unknown
 from ppcnet.tasks.base import Targets, Task, Use
 
 RESPONSE = InTurn(
@@ -188,6 +189,8 @@ class SelfConsistent(Task):
 
     def estimate(self, observer: str, trials: Trials, choice: Tensor | int) -> Tensor:
         """What a named observer estimates after some choices, measured from ``trials.boundary``."""
+        if observer not in OBSERVERS:
+            raise InputError(unknown("observer", observer, OBSERVERS))
         rule = conditioned.rule_of(observer, self.category_given)
         memory = self.sigma_memory * has_memory(observer)
         return conditioned.estimate(rule, trials.remembered, choice, memory, self.prior)
@@ -200,7 +203,7 @@ class SelfConsistent(Task):
         other_side = grid * torch.as_tensor(choice, device=h.device)[..., None] < 0
         return log_p.masked_fill(other_side, -torch.inf).log_softmax(-1)
 
-    def network(self, architecture: Architecture) -> Network:
+    def network(self, architecture: Architecture) -> nn.Module:
         self._require_exact()
         totals = [(self.population.width / sigma) ** 2 for sigma in self.sigma_sensory]
         return SequentialNetwork(
@@ -238,6 +241,18 @@ class SelfConsistent(Task):
         return tuple(
             examples[key] for key in ("counts", "remembered", "category") if key in examples
         )
+
+    def call(self, network: nn.Module, counts: Tensor, *more: Tensor) -> ChoiceAndEstimate:
+        if isinstance(network, SequentialNetwork):
+            return ChoiceAndEstimate(*network(counts, *more))
+        output, names = network(*arguments(network, (counts, *more))), ChoiceAndEstimate._fields
+        if not isinstance(output, tuple | list) or len(output) != len(names):
+            raise InputError(f"for this task a network gives four tensors: {', '.join(names)}")
+        shapes = dict.fromkeys(names, (len(counts),)) | {"log_posterior": (len(counts), self.bins)}
+        checked = ChoiceAndEstimate(*map(in_shape, output, shapes.values(), names))
+        if not (checked.choice.abs() == 1).all():
+            raise InputError("the network's choice must be 1 for clockwise, and otherwise −1")
+        return checked
 
     def loss(self, output: ChoiceAndEstimate, examples: Columns) -> Tensor:
         """The two cross-entropies in nats, plus the squared error in degrees²."""

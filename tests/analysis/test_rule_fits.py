@@ -102,9 +102,9 @@ def test_fit_reads_what_simulate_writes(config):
     assert own.log_likelihood > optimal.log_likelihood - 4
     predicted = fits.fits[1].predicted[0]
     assert predicted["predicted"].mean() == pytest.approx(predicted["observed"].mean(), abs=0.075)
-    assert (
-        predicted["answer"].map(dict(enumerate(fits.config.task.answer[1]))) == table.iloc[:, -2]
-    ).mean() > 0.95
+    task = fits.config.task
+    answers = task.response.columns(task.answer[0], torch.tensor(predicted["answer"].to_numpy()))
+    assert all((table[name] == column.numpy()).all() for name, column in answers.items())
     assert {"model_comparison", "curves"} <= set(fits.figures)
 
 

@@ -1,6 +1,5 @@
 import json
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from ppcnet.analysis.scoring.results import Result
 from ppcnet.numerics import statistics
 from ppcnet.runtime.cores import threads
 from ppcnet.runtime.seeds import stream
+from tests.conftest import AsModule
 
 
 def test_auc_is_the_mann_whitney_statistic():
@@ -54,7 +54,7 @@ def test_information_loss_runs_from_the_observer_to_the_prior(config, weight, lo
     def stand_in(counts, mask):
         return weight * task.optimal(task.population.decode(counts, mask))
 
-    table = Comparison(task, SimpleNamespace(respond=stand_in), 3000, stream(0, "")).summary
+    table = Comparison(task, AsModule(stand_in), 3000, stream(0, "")).summary
     assert table.loc["network", "information_loss"] == pytest.approx(loss, abs=1e-9)
 
 

@@ -26,12 +26,12 @@ SMALLER = {
 }
 
 
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", PAGES[page].read_text(encoding="utf-8"))
+def blocks(page):
+    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```", PAGES[page].read_text(encoding="utf-8"))
 
 
-def commands(page):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+def commands(block):
+    lines = block.replace("\\\n", "").splitlines()
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("ppcnet ")]
 
 
@@ -40,37 +40,80 @@ def _elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_a_task_in_a_users_own_file(cli):
-    (code,), (config,) = blocks("new-task.md", "python"), blocks("new-task.md", "yaml")
-    Path("mean_tilt.py").write_text(code, encoding="utf-8")
-    Path("mean_tilt.yaml").write_text(config, encoding="utf-8")
-    status, _, message = cli("config", "mean_tilt.yaml")
-    assert (status, "--task-file" in message) == (2, True)
-    assert [cli(*command)[0] for command in commands("new-task.md")] == [0] * 4
+def run_command(words, cli, request, as_written):
+    name, *words = words
+    if name == "study":  # each is run in test_jobs
+        assert words[0] in ppcnet.catalog()["studies"]
+        return
+    if {"luu2018", "shen2016"} & set(words):
+        request.getfixturevalue("human_data")
+        words.append("fit.where.subject=2")
+    if name == "sweep":
+        words = [word for word in words if not word.startswith("train.steps")]
+    smaller = [word for word in SMALLER.get(name, ()) if word not in words]
+    if name == "train" and as_written:
+        smaller = ["evaluate.trials=2000"]
+    status, _, message = cli(name, *words, *smaller)
+    assert status == 0, message
+
+
+def a_task_is_learned_and_fitted(names):
     assert json.loads(Path("runs/tilt/metrics.json").read_text())["information_loss"] < 0.01
     assert pd.read_csv("runs/tilt-fit/fits.csv")["model"].tolist() == ["optimal", "mean_x"]
+    assert names["result"].metrics["information_loss"] < 0.02
+    assert names["fits"].table["bias_1"].tolist() == pytest.approx([0.7], abs=0.4)
 
 
-@pytest.mark.parametrize("page", sorted(PAGES.keys() - {"new-task.md"}))
+def an_estimate_is_learned_and_fitted(names):
+    assert names["result"].metrics["excess_error"] < 0.1
+    equal, variable = names["fits"].table.itertuples()
+    assert variable.aic < equal.aic - 5
+    assert (variable.alpha, variable.lapse) == pytest.approx((0.8, 0.1), abs=0.15)
+    assert "errors" in names["fits"].figures
+
+
+def a_module_is_learned_and_lesioned(names):
+    assert names["result"].metrics["information_loss"] < 0.1
+    whole, lesioned = (names[key].metrics["information_loss"] for key in ("whole", "after"))
+    assert lesioned > 3 * whole
+
+
+def a_rule_is_fitted(names):
+    assert names["fits"].table["n_parameters"].tolist() == [3, 4]
+    assert (
+        names["fits"].table["log_likelihood"].diff()[1] > -1.2
+    )  # the optimal rule is nested in it
+    assert -names["best"].fun == pytest.approx(names["fit"].row["log_likelihood"], abs=1.5)
+
+
+OUTCOMES = {
+    "new-task.md": a_task_is_learned_and_fitted,
+    "estimation.md": an_estimate_is_learned_and_fitted,
+    "own-network.md": a_module_is_learned_and_lesioned,
+    "own-rule.md": a_rule_is_fitted,
+}
+
+
+@pytest.mark.parametrize("page", sorted(PAGES))
 def test_examples_and_links(page, cli, capsys, request):
-    assert len(commands(page)) == 1 or page not in ("tasks.md", "configuration.md")
-    for name, *words in commands(page):
-        if name == "study":  # each is run in test_jobs
-            assert words[0] in ppcnet.catalog()["studies"]
-            continue
-        if {"luu2018", "shen2016"} & set(words):
-            request.getfixturevalue("human_data")
-            words.append("fit.where.subject=2")
-        if name == "sweep":
-            words = [word for word in words if not word.startswith("train.steps")]
-        status, _, message = cli(name, *words, *SMALLER.get(name, ()))
-        assert status == 0, message
-    for config in blocks(page, "yaml"):
-        assert len(ppcnet.simulate(yaml.safe_load(config), trials=5)) == 5
-    for code in blocks(page, "python"):
-        if "SLURMCluster" not in code:
-            exec(code, {})
+    """A block that begins with the name of a file is saved as that file."""
+    names = {"__name__": "example"}
+    assert blocks(page) or page not in ("tasks.md", "configuration.md")
+    for language, block in blocks(page):
+        if file := re.match(r"# (\w+\.(py|yaml))\n", block):
+            Path(file[1]).write_text(block, encoding="utf-8")
+        elif language == "sh":
+            for words in commands(block):
+                run_command(words, cli, request, as_written=page == "new-task.md")
+        elif language == "yaml":
+            assert len(ppcnet.simulate(yaml.safe_load(block), trials=5)) == 5
+        elif language == "python" and "SLURMCluster" not in block:
+            if "shen2016" in block:
+                request.getfixturevalue("human_data")
+            exec(block, names)
             assert capsys.readouterr().out
+    if page in OUTCOMES:
+        OUTCOMES[page](names)
     links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text(encoding="utf-8"))
     for file, anchor in links:
         target = PAGES[page].parent / file if file else PAGES[page]
@@ -100,7 +143,10 @@ def test_the_tasks_page_lists_every_config():
         "analysis.data.cells",
         "analysis.formatting",
         "commands.predict",
+        "commands.likelihood",
         "experiment.reading",
+        "networks.recording",
+        "observers.own_rules",
         "runtime.limits",
     ],
 )

@@ -157,7 +157,7 @@ def test_the_optimal_observer_is_mirror_symmetric(settings, noise):
 @given(estimate_tasks, st.booleans())
 def test_estimates_are_finite_within_the_prior_and_mirror_symmetric(settings, spikes):
     task = valid(settings).task
-    trials = task.sample(16, stream(0, ""), spikes)
+    trials = task.show(task.draw_displays(16, stream(0, "")), stream(1, ""), spikes)
     other = replace(
         trials, sensory=mirrored(trials.sensory, -1), remembered=mirrored(trials.remembered, -1)
     )

@@ -1,12 +1,13 @@
 """One contract, over every built-in decision task and over combinations that none of them lists."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 import ppcnet
-from ppcnet.evidence import Evidence
-from ppcnet.observers.choices import choose, log_posterior
+from ppcnet.observers.choices import log_posterior
 from ppcnet.runtime.seeds import stream
 from tests import oracles
 
@@ -26,6 +27,13 @@ COMBINED = [
     "change-detection; question=categorize; observers=null",
     "change-detection; change={kind: discrete, values: [-30, 20]}",
     "change-categorization; question=detect; first.mean=3",
+    "change-probed; probes=2; question=categorize; observers=null",
+    "change-detection; targets=all; shared_target=true",
+    "change-detection; targets=all; shared_target=true; question=categorize; observers=null",
+    "change-detection; targets=all; shared_target=true; change={kind: discrete}",
+    "change-localization; targets=2",
+    "categorization; targets=all; shared_target=true; external_noise=5",
+    "search-homogeneous; probes=2",
     "sameness; population={kind: circle}; mean={kind: uniform}",
     "sameness; population={kind: circle}; mean={kind: discrete}",
     "sameness; mean={kind: gaussian, sd: 6}",
@@ -61,10 +69,13 @@ def item_likelihoods(task, trials, t):
             [oracles.measurement_likelihood(task, x[i, d], j[i, d]) for i in range(n)]
             for d in range(task.displays)
         ]
-    counts = trials.counts[t].view(-1, task.displays, task.population.neurons).double().numpy()
-    gains = trials.reliability[t].numpy()
+    neurons = task.population.neurons
+    counts = trials.counts[t, :, : task.displays * neurons].view(-1, task.displays, neurons)
+    counts, gains = counts.double().numpy(), trials.reliability[t, :, None].repeat(1, 2).numpy()
+    if task.tests_only_probes:
+        gains[:, 1] *= evidence.mask[t].numpy()
     return [
-        [oracles.poisson_likelihood(task, counts[i, d], gains[i]) for i in range(n)]
+        [oracles.poisson_likelihood(task, counts[i, d], gains[i, d]) for i in range(n)]
         for d in range(task.displays)
     ]
 
@@ -76,8 +87,11 @@ def test_optimal_observer_matches_brute_force(name, noise):
     trials = task.sample(3, stream(0, "oracle"))
     optimal = task.optimal(trials.evidence)
     for t in range(3):
-        expected = oracles.log_odds(task, item_likelihoods(task, trials, t))
-        got = optimal[t].log_softmax(-1)[: len(expected)] if task.asks_location else optimal[t]
+        probed = trials.evidence.mask[t].nonzero()[:, 0].tolist()
+        expected = oracles.log_odds(task, item_likelihoods(task, trials, t), probed)
+        got = (
+            optimal[t] if task.two_way else task.response.log_posterior(optimal)[t, : len(expected)]
+        )
         np.testing.assert_allclose(got, expected, atol=1e-6, rtol=0)
 
 
@@ -86,7 +100,7 @@ def test_optimal_observer_matches_brute_force(name, noise):
 def test_optimal_observer_is_calibrated(name, noise):
     task = varied(name, noise=noise)
     trials = task.sample(20_000, stream(1, "calibration"))
-    p = log_posterior(task.optimal(trials.evidence)).exp()[:, 1]
+    p = task.response.log_posterior(task.optimal(trials.evidence)).exp()[:, 1]
     happened = (trials.label == 1).double()
     for rows in p.argsort().chunk(5):
         assert abs((happened - p)[rows].sum()) <= 4 * (p * (1 - p))[rows].sum().sqrt() + 1
@@ -109,7 +123,7 @@ def test_no_rule_beats_the_optimal_observer_which_is_neither_lost_nor_perfect(na
 def test_no_evidence_gives_the_prior(name):
     task = varied(name)
     evidence = task.sample(8, stream(3, "flat")).evidence
-    flat = Evidence(task.space, torch.zeros_like(evidence.natural), evidence.mask)
+    flat = replace(evidence, natural=torch.zeros_like(evidence.natural))
     torch.testing.assert_close(
         log_posterior(task.optimal(flat)), log_posterior(task.log_prior(flat.mask))
     )
@@ -121,7 +135,8 @@ def test_no_evidence_gives_the_prior(name):
 @pytest.mark.parametrize("items", [1, 256])
 def test_extreme_precision_gives_finite_right_answers(name, items):
     fewest = getattr(task_of(name), "targets", 1)
-    items = max(items, 1 if fewest == "all" else fewest)
+    fewest = max(task_of(name).probes, 1 if fewest == "all" else fewest)
+    items = min(max(items, fewest), 40 if task_of(name).asks_location and fewest > 1 else 256)
     plain = {"location_prior": None} if "location_prior" in name else {}
     sigma = 1e-3 * (
         task_of(name).period / (2 * np.pi) if task_of(name).space.name == "circle" else 1
@@ -132,8 +147,8 @@ def test_extreme_precision_gives_finite_right_answers(name, items):
     optimal = task.optimal(trials.evidence)
     assert optimal.isfinite().all()
     assert all(task.variable(rule, trials.evidence).isfinite().all() for rule in task.rules)
-    choice = choose(optimal)
-    expected = (choice * log_posterior(optimal).exp()).sum(-1)
+    choice = task.decide("optimal", trials.evidence)
+    expected = (choice * task.response.log_posterior(optimal).exp()).sum(-1)
     spread = (expected * (1 - expected)).clamp_min(0).sum().sqrt()
     assert abs(choice.gather(1, trials.label[:, None]).sum() - expected.sum()) <= 4 * spread + 1
 
@@ -144,7 +159,7 @@ def test_padding_and_item_order_change_nothing(name):
     evidence = task.sample(60, stream(5, "padding")).evidence
     padded = evidence[evidence.set_size == 3]
     order = [0, 1, 2] if task.asks_location or "location_prior" in name else [2, 0, 1]
-    cut = Evidence(task.space, padded.natural[:, :, order], padded.mask[:, :3])
+    cut = padded[:, order]
     for observer in ["optimal", *task.rules]:
         whole = task.variable(observer, padded)
         whole = whole[:, :3] if task.asks_location else whole
@@ -175,11 +190,11 @@ def test_network_learns_from_counts_alone(name):
 def test_simulated_table_is_tidy(name):
     task = varied(name, lapse=0.1, observers=None)
     table = ppcnet.simulate(task, trials=2000)
-    item = "stimulus" if task.displays == 1 else "second"
+    item = "stimulus" if task.displays == 1 else "first"
     assert table[f"{item}_4"].isna().equals(table["set_size"] == 3)
-    truth, codes = task.answer
-    assert set(table["response"]) == set(table[truth]) == set(codes)
-    assert (table["response"] == table[truth]).mean() > 1 / len(codes) + 0.1
+    truth, response = (table.filter(regex=f"^{n}").to_numpy() for n in (task.answer[0], "response"))
+    assert set(response.flat) == set(truth.flat) == set(task.answer[1])
+    assert (response == truth).all(1).mean() > 1 / task.response.alternatives + 0.1
 
 
 def test_lapses_are_guesses_among_the_items_shown():
@@ -187,3 +202,26 @@ def test_lapses_are_guesses_among_the_items_shown():
     right = (table["response"] == table["target_location"]).groupby(table["set_size"]).mean()
     np.testing.assert_allclose(right, [1 / 2, 1 / 4], atol=0.02)
     assert (table["response"] <= table["set_size"]).all()
+
+
+@pytest.mark.parametrize(("correlation", "like"), [(1, {"homogeneous": True}), (1e-12, {})])
+def test_correlation_runs_from_independent_to_homogeneous(correlation, like):
+    task = task_of("search-correlated", correlation=correlation)
+    evidence = task.sample(50, stream(7, "")).evidence
+    other = task_of("search-correlated", correlation=0, **like)
+    torch.testing.assert_close(task.optimal(evidence), other.optimal(evidence))
+
+
+def test_correlated_distractors_have_that_correlation_and_their_own_spread():
+    table = ppcnet.simulate("search-correlated", trials=20_000).query("target_present == 0")
+    assert table["stimulus_1"].corr(table["stimulus_3"]) == pytest.approx(0.67, abs=0.02)
+    assert table["stimulus_2"].std() == pytest.approx(15, rel=0.03)
+
+
+def test_an_untested_item_gives_no_second_spikes_and_the_cues_say_which():
+    trials = task_of("change-probed", set_sizes=[2, 4]).sample(500, stream(8, ""))
+    probed, unprobed = trials.counts[..., -2:].bool().unbind(-1)
+    assert torch.equal(probed, trials.evidence.mask)
+    assert torch.equal(probed | unprobed, trials.reliability > 0)
+    assert trials.counts[unprobed][:, 20:40].sum() == 0 < trials.counts[unprobed][:, :20].sum()
+    assert probed[trials.evidence.set_size == 4].double().mean(0).min() > 0.15

@@ -1,7 +1,5 @@
 """What a user's task changes is what gets trained and scored, or else it is refused."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -14,6 +12,7 @@ from ppcnet.populations import AnyPopulation, CirclePopulation
 from ppcnet.runtime.seeds import stream
 from ppcnet.tasks import DecisionTask, EstimationTask, Search
 from ppcnet.tasks.base import TASKS
+from tests.conftest import AsModule
 
 
 class Spontaneous(CirclePopulation):
@@ -97,7 +96,7 @@ def test_estimates_on_the_circle_wrap():
     def turned(counts, mask):
         return task.optimal(task.population.decode(counts, mask)) + 183
 
-    comparison = Comparison(task, SimpleNamespace(respond=turned), 20_000, stream(0, ""))
+    comparison = Comparison(task, AsModule(turned), 20_000, stream(0, ""))
     error = comparison.trials["optimal/estimate"] - comparison.trials["value"]
     plain = np.sqrt(np.mean(((error + 90) % 180 - 90) ** 2))
     assert comparison.summary.loc["optimal", "rms_from_stimulus"] == pytest.approx(plain)
