@@ -3,6 +3,7 @@ task:
   kind: search
   targets: all
   shared_target: true
+  gains: [0.2, 1]
   target: {kind: von-mises, kappa: 1}
   distractor: {kind: uniform}
   observers: [sum_d, max_x]

@@ -22,10 +22,11 @@ FIRST_SIGMAS = (1.5, 48.0, 6)
 """The least, the most, and the fewest to try."""
 FIRST_SHAPES = (4.0, 0.3)
 """Variable precision and lapses can stand in for each other, so the search starts from both."""
-SCAN_DRAWS = 64
-ROUGH = (128, 15, 0.4)
-FINE = (1024, 20, 0.1)
-"""Draws for each trial, the most steps to take, and the gain below which to stop."""
+ROUGH = (15, 0.4)
+FINE = (20, 0.1)
+"""The most steps to take, and the gain below which to stop."""
+HELD_DRAWS = 2**26
+"""Over all the trials. More than 1,024 for each are taken only within this."""
 REACH = {"tau": 1.5, "lapse": np.inf}
 """How far one step may go on the scale of the search, where that is not 0.6."""
 BLURS = (0.1, 0.025)
@@ -41,10 +42,13 @@ CONTENDS = 3.0
 
 class AnchoredSearch(Search):
     def __init__(self, model: Joined, fixed: Values, options: Fitting) -> None:
-        is_choice = model.parts[0][0].task.answer[1]
-        surrogate = Surrogate if is_choice else DensitySurrogate
+        first, trials = model.parts[0][0], sum(len(part.trials) for part, _ in model.parts)
+        self.is_choice = bool(first.task.answer[1])
+        surrogate = Surrogate if self.is_choice else DensitySurrogate
+        self.rough_draws = surrogate.rough_draws
+        self.fine_draws = min(first.draws, max(1024, 2 ** int(math.log2(HELD_DRAWS / trials))))
         self.parts = [(surrogate(part), joint) for part, joint in model.parts]
-        self.model = Joined(self.parts)
+        self.model, self.rule = Joined(self.parts), first.rule
         super().__init__(self.model, fixed, options)
         surface = self.surface
         self.reach = np.array([REACH.get(p.kind, 0.6) for p in surface.free])
@@ -55,20 +59,20 @@ class AnchoredSearch(Search):
     def run(self, rng: Generator) -> tuple[Peak, dict[str, Any]]:
         """The peak, with its height simulated afresh, and the standard error of that."""
         ends: list[Peak] = []
-        if kinds := {p.kind for p in self.parts[0][0].model.rule.parameters}:
+        if kinds := {p.kind for p in self.rule.parameters}:
             starts = map(self.surface.values, self.surface.starts(1 + 2 * len(kinds), rng))
             names = [p.name for p in self.surface.free if p.kind in kinds]
             self.own = [{name: start[name] for name in names} for start in starts]
         # A fit must not end below a model nested in it, so those are climbed first.
         for held in self._nested():
             (start,) = self._scan(FIRST_SHAPES[0], held, 1)
-            ends.append(self._stage(start, *ROUGH, held=self._among_free(held)))
+            ends.append(self._stage(start, self.rough_draws, *ROUGH, held=self._among_free(held)))
         varies = self._among_free({"tau": 0.0}).any()
         for shape in FIRST_SHAPES[: 1 + varies]:
             for start in self._scan(shape, {}, math.ceil(self.options.starts / 2 / (1 + varies))):
-                ends.append(self._stage(start, *ROUGH, known=ends))
-        draws = FINE[0] if varies else FINE[0] // 2  # equal precision has no long ridge to follow
-        position, _, converged = self._stage(self._best(ends, draws // 2), draws, *FINE[1:])
+                ends.append(self._stage(start, self.rough_draws, *ROUGH, known=ends))
+        draws = self.fine_draws // (1 if varies else 2)  # equal precision has no long ridge
+        position, _, converged = self._stage(self._best(ends, draws // 2), draws, *FINE)
         self._anchor(position, draws)  # a step that failed may have moved it
         values, share = (
             self.surface.values(position),
@@ -95,7 +99,7 @@ class AnchoredSearch(Search):
         """Simpler models, each as the values at which it holds some kinds of parameter."""
         plain = {p.kind: p.low for p in self.surface.free if p.kind in ("tau", "decision_noise")}
         unbiased = plain | {"criterion": 0.0}
-        can_be_unbiased = self.criteria.any() and not self.parts[0][0].model.rule.free_criterion
+        can_be_unbiased = self.criteria.any() and not self.rule.free_criterion
         return ([unbiased] if can_be_unbiased else []) + ([plain] if plain else [])
 
     def _among_free(self, kinds: Values) -> NDArray[np.bool_]:
@@ -109,7 +113,7 @@ class AnchoredSearch(Search):
         for sigma, own in product(np.geomspace(least, most, max(fewest, n)).tolist(), self.own):
             values = own | given | self.surface.fixed
             for part, joint in self.parts:  # a later part keeps what it shares with an earlier
-                guess = part.guess_at(sigma, shape, local(values, joint), SCAN_DRAWS)
+                guess = part.guess_at(sigma, shape, local(values, joint), self.rough_draws // 2)
                 values |= {joint[name].name: value for name, value in guess.items()}
             guesses.append(self._climb(self.surface.position(values), self.only_lapse))
         return [guess.position for guess in sorted(guesses, key=itemgetter(1), reverse=True)[:n]]
@@ -179,8 +183,9 @@ class AnchoredSearch(Search):
     def _corrected(
         self, position: Array, height: float, reach: Array, draws: int
     ) -> tuple[Array, float]:
-        """The same noise with better criteria and lapses, which takes no new simulation."""
-        moved = self._climb(position, np.where(self.criteria, reach, self.only_lapse)).position
+        """Back onto a bent ridge, by the old slopes. For a choice that takes no new simulation."""
+        room = np.where(self.criteria, reach, 0) if self.is_choice else reach / 3
+        moved = self._climb(position, np.maximum(room, self.only_lapse)).position
         if (reached := self._anchor(moved, draws)) > height:
             return moved, reached
         return position, self._anchor(position, draws)

@@ -31,6 +31,7 @@ class Surrogate:
     """
 
     fine_step = 1e-8  # a criterion can matter on a tiny scale, and the linear form is exact
+    rough_draws = 128
 
     def __init__(self, model: Any) -> None:
         self.model, self.unit, self.guess = model, model.rule.unit, model.guess
@@ -43,19 +44,14 @@ class Surrogate:
         self._simulation = Simulation([])
         self._draws = 0
         self._simulated: Setting | None = None
-        self._log_odds, self._ceiling = torch.zeros_like(self.guess), torch.ones_like(self.guess)
+        self._at_anchor = self.guess
         self._slopes: dict[Parameter, Tensor] = {}
         self._carried: dict[str, Spread] = {}
         self._drifts: dict[Parameter, Values] = {}
 
     def chunks(self, values: Mapping[str, Tensor]) -> Iterator[Tensor]:
-        log_odds = self._log_odds
-        if self._slopes:
-            moved = [
-                p.position(values[p.name]) - p.position(self._anchor[p.name]) for p in self._slopes
-            ]
-            log_odds = log_odds + torch.stack(moved) @ torch.stack(list(self._slopes.values()))
-        yield torch.lerp(self._ceiling * log_odds.sigmoid(), self.guess, values["lapse"]).log()
+        p = (self._at_anchor.logit() + self._change(values)).sigmoid()
+        yield torch.lerp(p, self.guess, values["lapse"]).log()
 
     def simulation(self, values: Values, draws: int) -> Simulation:
         """The decision variable at the noise of these values."""
@@ -79,12 +75,13 @@ class Surrogate:
             For each criterion, a large step on the scale of the search.
         """
         at = self._anchor
-        blur = self._blur(blurred)
+        margin = self._simulation.margin(self.model.decision(at), blurred)
+        blur = min(max(margin, 1e-6 * self.unit), self.unit)
         spreads = {name: self._spread(name) for name in self.criteria if name in names}
         self._carried = {name: spreads[name] for name in carried}
 
         def log_odds(simulation: Simulation, values: Values) -> Tensor:
-            return self._straightened(self.model.probability(simulation, values, blur))
+            return torch.logit(self.model.probability(simulation, values, blur), 0.2 / self._draws)
 
         base, self._slopes, self._drifts = log_odds(self._simulation, at), {}, {}
         if spreads:  # one step serves them all
@@ -132,7 +129,7 @@ class Surrogate:
         def sensitivity(q: Tensor) -> Tensor:
             return (1 - lapse) / torch.lerp(q, self.guess, lapse)
 
-        q = self._ceiling * self._log_odds.sigmoid()
+        q = self._at_anchor
         risk, seen = self._variance(q, values) * sensitivity(q).square(), []
         for simulation in self.model.simulator.replicates(
             self.model.setting(values), risk, 24 * error**2
@@ -157,21 +154,22 @@ class Surrogate:
         self._carried, self._drifts = {}, {}
         return se
 
+    def _change(self, values: Mapping[str, Tensor]) -> Tensor:
+        """From the anchor, along the slopes."""
+        if not self._slopes:
+            return torch.zeros_like(self.guess)
+        moved = [
+            p.position(values[p.name]) - p.position(self._anchor[p.name]) for p in self._slopes
+        ]
+        return torch.stack(moved) @ torch.stack(list(self._slopes.values()))
+
     def _hold(self, p: Tensor, rarest: float) -> None:
         """Take these as the probabilities at the anchor."""
-        self._log_odds = p.logit(rarest)
-
-    def _straightened(self, p: Tensor) -> Tensor:
-        """On the scale where it is taken as linear."""
-        return p.logit(0.2 / self._draws)
+        self._at_anchor = p.clamp(rarest, 1 - rarest)
 
     def _variance(self, p: Tensor, values: Values) -> Tensor:
         """Of what a single draw gives."""
         return p * (1 - p)
-
-    def _blur(self, share: float) -> float:
-        margin = self._simulation.margin(self.model.decision(self._anchor), share)
-        return float(min(max(margin, 1e-6 * self.unit), self.unit))
 
     def _simulate(self, values: Values, draws: int) -> None:
         if (draws, self.model.setting(values)) != (self._draws, self._simulated):
@@ -198,20 +196,37 @@ class Surrogate:
 
 
 class DensitySurrogate(Surrogate):
-    """For estimates. A density is taken as twice its value at the anchor, times a sigmoid.
+    """For estimates. Each density is taken as linear in the parameters, and its log as a parabola.
 
-    Its log then has the measured slope, and as its curvature the square of that slope. On average
-    that is the true curvature (Berndt, Hall, Hall & Hausman 1974).
+    The curvature is then the square of the slope, which on average is the true one (Berndt, Hall,
+    Hall & Hausman 1974).
     """
 
-    def _hold(self, p: Tensor, rarest: float) -> None:
-        self._ceiling = 2 * p
+    rough_draws = 512  # too few would make a lumpy density, and favour more motor noise
 
-    def _straightened(self, p: Tensor) -> Tensor:
-        return 2 * (p + self.guess / self._draws).log()
+    def chunks(self, values: Mapping[str, Tensor]) -> Iterator[Tensor]:
+        density = torch.lerp(self._at_anchor, self.guess, values["lapse"])
+        change = (1 - values["lapse"]) * self._change(values) / density
+        yield density.log() + change - change.square() / 2
+
+    def linearize(self, names: Collection[str], carried: Collection[str], blurred: float) -> Values:
+        """By central differences. Estimates say so much that one-sided ones would mislead."""
+        at, self._slopes = self._anchor, {}
+        for p in self.parameters:
+            if p.name in names and p.name != "lapse":
+                ends = [p.value(float(p.position(at[p.name])) + step) for step in (-STEP, STEP)]
+                below, above = (self._density_at(at | {p.name: end}) for end in ends)
+                distance = p.position(ends[1]) - p.position(ends[0])  # less at a bound
+                self._slopes[p] = (above - below) / distance
+        return {}
+
+    def _hold(self, p: Tensor, rarest: float) -> None:
+        self._at_anchor = p
+
+    def _density_at(self, values: Values) -> Tensor:
+        same = self.model.setting(values) == self._simulated
+        simulation = self._simulation if same else self.simulation(values, self._draws)
+        return torch.as_tensor(self.model.probability(simulation, values))
 
     def _variance(self, p: Tensor, values: Values) -> Tensor:
         return torch.as_tensor(p * self.model.greatest_density(values))
-
-    def _blur(self, share: float) -> float:
-        return 0.0

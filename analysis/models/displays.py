@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 import torch
@@ -25,8 +25,6 @@ from ppcnet.spec import unknown
 from ppcnet.tasks.display import Trials
 
 PRECISIONS = ("equal", "variable")
-DRAWS = 1024
-"""For each trial, in ``log_prob``."""
 TAKEN: tuple[str, ...] = (
     "subject",
     "model",
@@ -47,6 +45,8 @@ class DisplayModel(SubjectModel):
     """A model is an observer, such as ``max_d``, and perhaps a precision: ``max_d:variable``."""
 
     is_simulated = True
+    draws: ClassVar[int] = 1024
+    """For each trial, in ``log_prob`` and at the end of a search."""
 
     @classmethod
     def named(cls, task: Any, options: Fitting, names: list[str]) -> list[str]:
@@ -169,11 +169,11 @@ class DisplayModel(SubjectModel):
         """The probability of each trial's response, if it was a guess."""
 
     @abstractmethod
-    def probability(self, simulation: Simulation, values: Values, blur: float = 0.0) -> Tensor:
-        """The same if it was not. ``blur`` smooths a response that would change in a step."""
+    def probability(self, simulation: Simulation, values: Values) -> Tensor:
+        """The same if it was not."""
 
-    def log_prob(self, values: Values, draws: int = DRAWS) -> Tensor:
-        p = self.probability(self.simulator.run(self.setting(values), draws), values)
+    def log_prob(self, values: Values) -> Tensor:
+        p = self.probability(self.simulator.run(self.setting(values), self.draws), values)
         return torch.lerp(p, self.guess, values["lapse"]).log()
 
     def _measuring(self, noise: MeasurementNoise) -> Any:

@@ -30,6 +30,7 @@ class EstimateModel(DisplayModel):
 
     task: EstimationTask
     table = EstimateTable
+    draws = 2**14  # enough must fall within the motor noise of a report far out in the tail
 
     def declare(self) -> Iterator[Parameter]:
         yield from super().declare()
@@ -65,7 +66,7 @@ class EstimateModel(DisplayModel):
     def guess(self) -> Tensor:
         return torch.full_like(self.response, 1 / (2 * self.task.guess_reach))
 
-    def probability(self, simulation: Simulation, values: Values, blur: float = 0.0) -> Tensor:
+    def probability(self, simulation: Simulation, values: Values) -> Tensor:
         """A density per degree: that of the motor noise, averaged over simulated estimates."""
         meant = (self.response - values.get("bias_report", 0)).float()
         reports = [meant[group.trials] for group in self.simulator.groups]

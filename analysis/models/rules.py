@@ -75,7 +75,11 @@ class RuleModel(DisplayModel):
         yield LAPSE
 
     def decision(self, values: Values, blur: float = 0.0) -> list[Decision]:
-        """How a response follows from the variable, at each set size."""
+        """How a response follows from the variable, at each set size.
+
+        Args:
+            blur: Further noise, to smooth a response that would change in a step.
+        """
         noise = math.hypot(values.get("decision_noise", 0), blur)
         return [
             Decision(criterion, noise, self._bias(values, size))

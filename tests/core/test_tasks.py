@@ -143,7 +143,7 @@ def test_extreme_precision_gives_finite_right_answers(name, items):
     )  # κ or J = 1e6
     task = task_of(name, set_sizes=items, noise={"sigmas": sigma}, **plain)
     trials = task.sample(200, stream(4, "extreme"))
-    assert trials.evidence.precision.mean() == pytest.approx(1e6, rel=1e-3)
+    assert trials.evidence.precision[trials.evidence.mask].mean() == pytest.approx(1e6, rel=1e-3)
     optimal = task.optimal(trials.evidence)
     assert optimal.isfinite().all()
     assert all(task.variable(rule, trials.evidence).isfinite().all() for rule in task.rules)
