@@ -30,14 +30,13 @@ def optimize(learner: Learner, device: str, callbacks: list[Callback], **fit_opt
     """Take the steps that are left."""
     train = learner.experiment.train
     hidden = cuda_hidden(train.processes > 1) if device == "cpu" else nullcontext()
-    relays = [_Relay()] if train.processes > 1 else []
     with threads(train.threads), _numerics(), _quiet(), hidden, torch.random.fork_rng(devices=[]):
-        trainer = Trainer(
+        trainer = (_WithRanks if train.processes > 1 else Trainer)(
             accelerator=device,
             devices=train.processes,
             strategy="ddp_spawn" if train.processes > 1 else "auto",
             max_steps=train.steps,
-            callbacks=[*relays, *callbacks],
+            callbacks=callbacks,
             plugins=[AtomicCheckpointIO(), LightningEnvironment()],  # not Slurm's, which requeues
             logger=False,
             enable_checkpointing=False,
@@ -48,20 +47,24 @@ def optimize(learner: Learner, device: str, callbacks: list[Callback], **fit_opt
             with passed_on(lambda ranks: [wait([rank.sentinel], GRACE) for rank in ranks]):
                 trainer.fit(learner, repeat(0), **fit_options)
         except ProcessRaisedException:
-            if relays[0].errors.empty():
+            if not isinstance(trainer, _WithRanks) or trainer.errors.empty():
                 raise
-            raise relays[0].errors.get() from None
+            raise trainer.errors.get() from None
 
 
-class _Relay(Callback):
+class _WithRanks(Trainer):
     """Hands a rank's error to the parent, which would otherwise get only its traceback."""
 
-    def __init__(self) -> None:
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
         self.errors = multiprocessing.get_context("spawn").SimpleQueue()
 
-    def on_exception(self, _: Trainer, __: Any, exception: BaseException) -> None:
-        if isinstance(exception, PpcnetError | OSError):
-            self.errors.put(exception)
+    def _fit_impl(self, *arguments: Any, **options: Any) -> None:  # a rank calls no public hook
+        try:
+            super()._fit_impl(*arguments, **options)
+        except (PpcnetError, OSError) as error:
+            self.errors.put(error)
+            raise
 
 
 def train_run(learner: Learner, run: Run, device: str, progress: bool) -> Checkpoint:

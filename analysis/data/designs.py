@@ -29,8 +29,8 @@ def noiseless(task: DisplayTask, shown: Displays) -> Evidence:
 
 
 def true_values(task: EstimationTask, trials: pd.DataFrame) -> Tensor:
-    shown = displays.as_displays(task, trials)
-    return shown.label if displays.has_answers(trials) else task.optimal(noiseless(task, shown))
+    """As the stimuli and the probe give them."""
+    return task.optimal(noiseless(task, displays.as_displays(task, trials)))
 
 
 def features(task: DecisionTask, trials: pd.DataFrame) -> pd.DataFrame:

@@ -141,5 +141,6 @@ class EstimateTable(DisplayTable):
         if nearer(-value, than=value) > Z:
             return f"the estimates run against the stimuli: {advice}"
         if len(value) >= ENOUGH_TO_TELL and value.std() > 1 and nearer(value, than=others) < 2:
-            return f"the estimates do not follow the true values, as errors would not: {advice}"
+            doubt = "are they errors, or is the probe misnumbered?"
+            return f"the estimates do not follow the stimuli: {doubt} {advice.capitalize()}"
         return None

@@ -98,7 +98,7 @@ def locations(
     """Columns of different locations, counted from 0; NaN where all of them are empty."""
     places = {str(i + 1): i for i in range(int(size.max()))}
     cells = cells.one_column_an_item(stem) if count > 1 else cells
-    if f"{stem}_{count + 1}" in cells:
+    if f"{stem}_{count + 1}" in cells and (count > 1 or stem not in cells):
         raise InputError(f"{cells.source} has {stem}_{count + 1}, but the task has only {count}")
     found = pd.DataFrame(index=size.index)
     for name in numbered(stem, count):

@@ -51,6 +51,10 @@ def read_for(use: Use, source: Source, overrides: Overrides, spikes: bool = Fals
             continue
         if any(f"{key}.".startswith(f"{part}.") for part in unused):
             raise InputError(f"{use} does not use {key}{_advice(use, key)}")
+    for name, value in experiment.subject.items():
+        for key in changes.keys() & {f"task.{name}", f"task.noise.{name}", f"task.noise.{name}s"}:
+            if value is not None and "subject" not in unused:
+                raise InputError(f"subject.{name} takes the place of {key}; give only one of them")
     return experiment
 
 

@@ -70,7 +70,8 @@ def lesion(network: nn.Module, layer: str, units: ArrayLike) -> nn.Module:
 def layers(network: nn.Module) -> dict[str, nn.Module]:
     if isinstance(network, Network) and network.layers:
         return network.layers
-    return dict(_parts(network, ""))
+    found = dict(_parts(network, ""))
+    return {name: found[name] for name, _ in network.named_modules() if name in found}  # each once
 
 
 def _parts(module: nn.Module, prefix: str) -> Iterator[tuple[str, nn.Module]]:

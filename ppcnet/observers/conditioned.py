@@ -83,7 +83,7 @@ class ReadoutProfile:
     def estimate(self, recalled: Tensor, given: Tensor | int | None) -> Tensor:
         """If a category is given, only its side is read out."""
         h, j = recalled
-        side = torch.where(h < 0, -1.0, 1.0) if given is None else given
+        side = torch.ones_like(h).copysign(h.detach()) if given is None else given
         # The log of the weighted activity is flat where j·θ² − pull·θ − sharpness = 0.
         pull = side * h - self.sharpness / self.peak
         return side * 2 * self.sharpness / ((pull.square() + 4 * j * self.sharpness).sqrt() - pull)

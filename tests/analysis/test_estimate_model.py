@@ -104,7 +104,7 @@ def test_inconsistency_without_conditioning_is_the_independent_observers():
     np.testing.assert_allclose(against, expected["inconsistent_unconditioned"], atol=0.012)
 
 
-@pytest.mark.parametrize("model", ["self-consistent", "independent", "full"])
+@pytest.mark.parametrize("model", ["self-consistent", "independent", "full", "readout"])
 @pytest.mark.parametrize("variant", VARIANTS[:5], ids=" ".join)
 def test_gradient_matches_finite_differences(model, variant):
     experiment = ppcnet.read_config("self-consistent", ["task.sigma_motor=3", *variant])

@@ -1,5 +1,8 @@
 """What a user's task changes is what gets trained and scored, or else it is refused."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -113,3 +116,17 @@ def test_a_task_that_lacks_a_method_gets_one_message():
 
     with pytest.raises(InputError, match="must define log_likelihood_ratio, stimuli"):
         ppcnet.read_config({"task": {"kind": "unfinished"}})
+
+
+@pytest.mark.parametrize("with_own_network", [False, True])
+def test_a_stored_run_that_reads_an_angle_as_one_number_opens_and_goes_on(
+    with_own_network, tmp_path, monkeypatch
+):
+    if with_own_network:
+        inherited = Report.network
+        monkeypatch.setattr(Report, "network", lambda *given: inherited(*given), raising=False)
+    run = shutil.copytree(Path(__file__).parent / "stored/angle", tmp_path / "run")
+    output = ppcnet.load(run)(torch.arange(20.0).view(1, 1, 20))
+    assert output.tolist() == pytest.approx([-0.050435], abs=1e-5)
+    assert ppcnet.train(run / "config.yaml", out=run, resume=True, progress=False).steps == 30
+    assert ppcnet.load(run)(torch.ones(3, 1, 20)).shape == (3,)

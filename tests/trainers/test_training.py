@@ -4,6 +4,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import ppcnet
 from ppcnet import InputError
+from ppcnet.errors import DivergenceError
 from ppcnet.tasks import Search
 from ppcnet.trainers.batches import Batches
 from tests.conftest import same_weights
@@ -32,6 +33,11 @@ def test_a_wrong_observer_is_refused_before_training(train, monkeypatch):
     monkeypatch.setattr(Search, "local_llr", lambda *arguments: -right(*arguments))
     with pytest.raises(InputError, match="worse than its prior"):
         train()
+
+
+def test_a_ranks_failure_reaches_the_user_as_one_message(train):
+    with pytest.raises(DivergenceError, match="try a lower train"):
+        train("network.kind=quad", "train.learning_rate=1e6", "train.processes=2")
 
 
 def test_two_ranks_learn_more_than_one_from_as_many_steps(train, tmp_path):
