@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_leaves
 
 from ppcnet.errors import InputError
 from ppcnet.networks import Architecture
-from ppcnet.networks.calling import arguments, testing
+from ppcnet.networks.calling import arguments, takes_mask, testing
 
 PLAIN = (type(None), bool, int, float, str, torch.Size, torch.dtype, Tensor, nn.Parameter)
 SEQUENCES = {kind.__name__: kind for kind in (list, tuple, set)}
@@ -41,13 +41,25 @@ def describe(module: nn.Module, inputs: tuple[Tensor, ...]) -> dict[str, Any]:
         parts = _listed(module, {})
     except _HoldsCode:
         parts = None
-    first = _output(module, inputs, seed=0)
+    trials = _examples(module, inputs)
+    first = _output(module, trials, seed=0)
     # Noise that was drawn on a GPU, or by NumPy, would not be drawn alike on opening.
-    repeats = torch.equal(first, _output(module, inputs, seed=int(not first.is_cpu)))
+    repeats = torch.equal(first, _output(module, trials, seed=int(not first.is_cpu)))
     return {
         "name": _name(type(module)),
         "parts": parts,
-        "example": (inputs, first) if repeats else None,
+        "settings": settings(module),
+        "example": (trials, first) if repeats else None,
+    }
+
+
+def settings(module: nn.Module) -> dict[str, Any]:
+    """Attributes such as a rate of dropout. A whole number may be a counter, and is left out."""
+    return {
+        f"{name}.{key}".lstrip("."): value
+        for name, part in module.named_modules()
+        for key, value in vars(part).items()
+        if type(value) in (float, bool, str) and key != "training" and not key.startswith("_")
     }
 
 
@@ -94,11 +106,21 @@ class _HoldsCode(Exception):
     """Such as a hook or a lambda."""
 
 
-def _output(module: nn.Module, inputs: tuple[Tensor, ...], seed: int) -> Tensor:
+def _examples(module: nn.Module, inputs: tuple[Tensor, ...]) -> list[tuple[Tensor, ...]]:
+    """A few trials, as the module is shown them: of each set size apart, unless it takes a mask."""
+    counts, mask = inputs[0], inputs[-1]
+    if mask.dtype != torch.bool or takes_mask(module):
+        return [tuple(x[:16].clone() for x in inputs)]
+    sizes = mask.sum(-1)
+    return [(counts[sizes == size][:4, :size].clone(),) for size in sizes.unique().tolist()]
+
+
+def _output(module: nn.Module, examples: list[tuple[Tensor, ...]], seed: int) -> Tensor:
     device = next(module.parameters()).device
     with testing(module, seed):
-        output = module(*arguments(module, tuple(x.to(device) for x in inputs)))
-    return torch.cat([part.flatten().double() for part in tree_leaves(output)]).nan_to_num(0, 0, 0)
+        moved = (tuple(x.to(device) for x in inputs) for inputs in examples)
+        outputs = [module(*arguments(module, inputs)) for inputs in moved]
+    return torch.cat([part.flatten().double() for part in tree_leaves(outputs)]).nan_to_num(0, 0, 0)
 
 
 def _listed(value: Any, seen: dict[int, int]) -> Any:

@@ -65,6 +65,18 @@ class Run:
         with self._opened() as stored:
             return dict(stored["config"])
 
+    def changes_to(self, own: nn.Module) -> list[str]:
+        """How a user's module differs from the trained one, even where only training would tell."""
+        with self._opened() as stored:
+            then, now = (
+                stored["network"].get("own", {}).get("settings", {}),
+                own_modules.settings(own),
+            )
+        keys = sorted(then.keys() & now.keys())
+        return [
+            f"{key} was {then[key]} and is now {now[key]}" for key in keys if then[key] != now[key]
+        ]
+
     @contextmanager
     def _opened(self) -> Iterator[dict[str, Any]]:
         """Once it is known to be whole, and of a format that can be read."""
@@ -96,7 +108,7 @@ def describe(network: nn.Module, experiment: Experiment) -> dict[str, Any]:
     task = experiment.task
     blueprint: dict[str, Any] = {"built_by_task": not is_built_in(type(task).network)}
     if experiment.network.kind == "own":
-        trials = task.sample(next(task.chunks(8)), stream(0, "example"))
+        trials = task.sample(next(task.chunks(64)), stream(0, "example"))
         blueprint = {"own": own_modules.describe(network, trials.inputs)}
     elif isinstance(network, Network):
         blueprint |= {

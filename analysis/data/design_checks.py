@@ -111,6 +111,7 @@ def _mismatches(task: DisplayTask, trials: pd.DataFrame) -> Iterator[str]:
     yield from _unlike_distractors(shown)
     yield from _other_values(shown, expected)
     yield from _other_number_of_targets(shown)
+    yield from _other_sharing(shown, expected)
     what = "changes" if task.layout.of_changes else "stimuli"
     yield from _other_spread(shown.spreads, expected.spreads, f"the {what} have a mean spread of")
     yield from _other_spread(shown.gaps, expected.gaps, f"the {what} of a display differ by")
@@ -195,6 +196,24 @@ def _other_number_of_targets(shown: _Shown) -> Iterator[str]:
         yield (
             f"{wrong.double().mean():.0%} of the displays hold another number of targets, most "
             f"often {int(count[wrong].mode().values)}, but task.targets is {targets}"
+        )
+
+
+def _other_sharing(shown: _Shown, expected: _Shown) -> Iterator[str]:
+    """Where no value tells a target, equal items still tell of a shared one."""
+    if shown.layout.targets != "all" or shown.target or shown.distractor:
+        return
+    found, meant = (
+        (((each.items - each.items[:, :1]).abs() < SAME) | ~each.mask).all(-1)[
+            each.mask.sum(-1) > 1
+        ]
+        for each in (shown, expected)
+    )
+    usual = float(meant.double().mean())
+    if more_often_than(usual + (1 - usual) / 4, found) or more_often_than(1 - usual / 2, ~found):
+        yield (
+            f"all items are equal in {found.double().mean():.0%} of the displays, but with this "
+            f"task.shared_target they would be in {usual:.0%}"
         )
 
 

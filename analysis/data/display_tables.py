@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from ppcnet.analysis.data import displays
-from ppcnet.analysis.data.cells import Cells
+from ppcnet.analysis.data.cells import Cells, label
 from ppcnet.analysis.data.design_checks import design_fault
 from ppcnet.analysis.data.designs import as_shown, features, true_values
 from ppcnet.analysis.data.significance import Z, run_against
@@ -111,7 +111,15 @@ class EstimateTable(DisplayTable):
     answers = ("response",)
 
     def responses(self, cells: Cells, set_size: pd.Series) -> pd.Series:
-        estimate = cells.numbers("estimate", optional=True)
+        codes = self.options.responses
+        if any(meaning is not None for meaning in codes.values()):
+            raise InputError(
+                "an estimate is in degrees; fit.responses can only name misses, by null"
+            )
+        missed = cells.labels("estimate").isin(list(map(label, codes)))
+        estimate = cells.assign(estimate=cells["estimate"].mask(missed, "")).numbers(
+            "estimate", True
+        )
         if self.task.space is not LINE:  # or a code such as 999 would wrap into a likely value
             cells.refuse("estimate", estimate.abs() > 360, "degrees within a turn")
         return estimate

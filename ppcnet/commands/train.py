@@ -115,6 +115,8 @@ def require_resumable(
         for key in then | now
         if then.get(key) != now.get(key) and not key.startswith(FREE_ON_RESUME)
     ]
+    if own is not None and begun:
+        changes += run.changes_to(own)
     if changes:
         raise InputError(
             f"cannot resume {run.folder} with another config: {'; '.join(changes[:5])}"

@@ -52,7 +52,9 @@ def read_for(use: Use, source: Source, overrides: Overrides, spikes: bool = Fals
         if any(f"{key}.".startswith(f"{part}.") for part in unused):
             raise InputError(f"{use} does not use {key}{_advice(use, key)}")
     for name, value in experiment.subject.items():
-        for key in changes.keys() & {f"task.{name}", f"task.noise.{name}", f"task.noise.{name}s"}:
+        replaced = [f"task.{name}", f"task.noise.{name}"]
+        replaced += ["task.noise.sigmas", "task.gains"] if name == "sigma" else []
+        for key in changes.keys() & replaced:
             if value is not None and "subject" not in unused:
                 raise InputError(f"subject.{name} takes the place of {key}; give only one of them")
     return experiment

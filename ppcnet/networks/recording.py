@@ -53,17 +53,29 @@ def activity(network: nn.Module, counts: ArrayLike, *more: ArrayLike) -> dict[st
     }
 
 
-def lesion(network: nn.Module, layer: str, units: ArrayLike) -> nn.Module:
+def lesion(
+    network: nn.Module, layer: str, units: ArrayLike | slice, axis: int | None = None
+) -> nn.Module:
     """A copy of a network in which some units of one layer send nothing on.
 
     Args:
         layer: A name that ``activity`` gives.
         units: Their indices, or a boolean for each unit.
+        axis: Where the units lie in the layer's output: last, or for a convolution second.
     """
     lesioned = deepcopy(_as_module(network))
-    if layer not in layers(lesioned):
+    if (part := layers(lesioned).get(layer)) is None:
         raise InputError(unknown("layer", layer, layers(lesioned)))
-    layers(lesioned)[layer].register_forward_hook(_Silence(layer, torch.as_tensor(units)))
+    if isinstance(part, nn.RNNBase):
+        raise InputError(
+            f"the units of {layer} drive each other within one call, and cannot be silenced; "
+            "step through time with a cell, such as nn.GRUCell"
+        )
+    if axis is None:
+        axis = 1 if isinstance(part, nn.Conv1d | nn.Conv2d | nn.Conv3d) else -1
+    silence = _Silence(layer, units, axis)
+    part.register_forward_hook(silence)
+    lesioned.register_forward_hook(_Confirm(silence))
     return lesioned
 
 
@@ -82,19 +94,37 @@ def _parts(module: nn.Module, prefix: str) -> Iterator[tuple[str, nn.Module]]:
             yield from _parts(part, f"{prefix}{name}.")
 
 
-class _Silence:
-    def __init__(self, layer: str, units: Tensor) -> None:
-        self.layer, self.units = layer, units if units.numel() else units.long()
+class _Silence(nn.Module):
+    """A hook. As a module it can be stored in a run."""
 
-    def __call__(self, _: nn.Module, __: Any, output: Any) -> Any:
-        rates = _rates(output)
-        silent = torch.zeros(rates.shape[-1], dtype=torch.bool)
+    def __init__(self, layer: str, units: Any, axis: int) -> None:
+        super().__init__()
+        self.layer, self.axis, self.calls = layer, axis, 0
+        self.span = (units.start, units.stop, units.step) if isinstance(units, slice) else None
+        self.units = [] if self.span else torch.as_tensor(units).flatten().tolist()
+
+    def forward(self, _: nn.Module, __: Any, output: Any) -> Any:
+        rates, self.calls = _rates(output), self.calls + 1
+        silent = torch.zeros(rates.shape[self.axis], dtype=torch.bool)
         try:
-            silent[self.units] = True
+            silent[slice(*self.span) if self.span else self.units] = True
         except IndexError as error:
             raise InputError(f"{self.layer} has {len(silent)} units: {error}") from None
-        left = rates.masked_fill(silent.to(rates.device), 0)
+        left = rates.movedim(self.axis, -1).masked_fill(silent.to(rates.device), 0)
+        left = left.movedim(-1, self.axis)
         return left if rates is output else (left, *output[1:])
+
+
+class _Confirm(nn.Module):
+    """Some modules use a layer's weights and never call it, which a hook would not notice."""
+
+    def __init__(self, silence: _Silence) -> None:
+        super().__init__()
+        self.silence = silence
+
+    def forward(self, *_: Any) -> None:
+        if not self.silence.calls:
+            raise InputError(f"the network never calls {self.silence.layer}, so it is not lesioned")
 
 
 def _rates(output: Any) -> Any:

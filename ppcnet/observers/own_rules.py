@@ -15,14 +15,19 @@ from ppcnet.observers.rules import Rule
 from ppcnet.parameters import Parameter
 
 OWN_RULES: dict[str, Rule] = {}
-"""By the name of each function, which takes the task ahead of the evidence."""
+"""By name. Each function takes the task ahead of the evidence."""
+BUILT_IN = {"optimal", "network", "random_pick", "poisson_like", "signed_max", "sum_d", "sum_x"}
+BUILT_IN |= {f"max_{of}" for of in ("d", "d1", "d2", "d3", "x", "deviation", "difference")}
 
 
-def rule(*parameters: Any, free_criterion: bool | None = None, unit: float = 1.0) -> Any:
-    """Make a function an observer, under its own name, for any task that shows displays.
+def rule(
+    *parameters: Any, name: str | None = None, free_criterion: bool | None = None, unit: float = 1.0
+) -> Any:
+    """Make a function an observer, for any task that shows displays.
 
     The function takes the task, the evidence of trials of one set size, and a float for each
-    parameter. It gives the decision variable, or the estimate. The options are those of ``Rule``.
+    parameter. It gives the decision variable, or the estimate. It goes by ``name``, or else by
+    its own. The other options are those of ``Rule``.
 
     >>> import ppcnet
     >>> @ppcnet.rule(ppcnet.Parameter("power", 0.5, 4))
@@ -37,13 +42,17 @@ def rule(*parameters: Any, free_criterion: bool | None = None, unit: float = 1.0
             raise InputError(
                 'a rule takes parameters such as ppcnet.Parameter("exponent", 0.1, 10)'
             )
-        name, names = function.__name__, [p.name for p in parameters]
+        called, names = name or function.__name__, [p.name for p in parameters]
+        if called in BUILT_IN or not called.isidentifier():
+            raise InputError(f"{called} cannot be the name of your rule; give another as name=")
         try:
             signature(function).bind(None, None, **dict.fromkeys(names))
         except TypeError:
             expected = ", ".join(["task", "evidence", *names])
-            raise InputError(f"the rule must be defined as {name}({expected})") from None
-        OWN_RULES[name] = Rule(function, free_criterion, unit, parameters=parameters)
+            raise InputError(
+                f"the rule must be defined as {function.__name__}({expected})"
+            ) from None
+        OWN_RULES[called] = Rule(function, free_criterion, unit, parameters=parameters)
         return function
 
     if len(parameters) == 1 and callable(parameters[0]):  # written without brackets
@@ -55,10 +64,12 @@ def name_of(observer: Any) -> str:
     """Of an observer that is given by its name, or as a function."""
     if isinstance(observer, str):
         return observer
-    name = getattr(observer, "__name__", "")
-    if name not in OWN_RULES or OWN_RULES[name].variable is not observer:
-        raise InputError(f"{name or observer} is no rule; put @ppcnet.rule above its definition")
-    return name
+    for name, own in OWN_RULES.items():
+        if own.variable is observer:
+            return name
+    if (name := getattr(observer, "__name__", observer)) in OWN_RULES:
+        raise InputError(f"a later rule has taken the name {name}; give each its own, as name=")
+    raise InputError(f"{name} is no rule; put @ppcnet.rule above its definition")
 
 
 def apply(

@@ -57,7 +57,7 @@ class EstimationTask(DisplayTask):
         return (trials,)
 
     def unused_by(self, use: Use) -> list[str]:
-        of_choices = "keep_inconsistent", "free_criterion", "decision_noise", "responses"
+        of_choices = "keep_inconsistent", "free_criterion", "decision_noise"
         return [*super().unused_by(use), *(f"fit.{key}" for key in of_choices)]
 
     def require_sound(self) -> None:

@@ -210,7 +210,7 @@ def test_an_own_rule_is_fitted_in_other_processes_from_its_file(cli, tmp_path, m
 @pytest.mark.parametrize(
     ("name", "parameter", "variable", "message"),
     [
-        ("max_d", "k", lambda e: e.measurement[:, 0], "already has a rule named max_d"),
+        ("max_d", "k", lambda e: e.measurement[:, 0], "cannot be the name"),
         ("mine", "alpha", lambda e: e.measurement[:, 0], "a fit has its own alpha"),
         ("mine", "k", lambda e: e.measurement, r"gave shape \(5, 4\), not \(5,\)"),
         ("mine", "k", lambda e: (1e9 * e.precision).exp().sum(-1), "does it overflow"),
@@ -220,10 +220,9 @@ def test_a_rule_that_cannot_serve_gets_one_message(name, parameter, variable, me
     def function(task, evidence, **values):
         return variable(evidence)
 
-    function.__name__ = name
-    ppcnet.rule(ppcnet.Parameter(parameter, 1, 2))(function)
+    define = ppcnet.rule(ppcnet.Parameter(parameter, 1, 2), name=name)
     with pytest.raises(InputError, match=message):
-        ppcnet.simulate("search", trials=5, observer=name)
+        ppcnet.simulate("search", trials=5, observer=define(function))
 
 
 @pytest.mark.parametrize(
@@ -302,6 +301,8 @@ def test_estimates_that_cannot_mean_what_they_say(change, message):
         ("search task.probes=2", "search", "has a probe column"),
         ("search-correlated", "search-correlated task.correlation=0", "of a display differ by"),
         ("shared-change task.shared_target=false", "shared-change", "of a display differ by"),
+        ("search", "shared-target", "task.shared_target"),
+        ("shared-target", "shared-target task.shared_target=false", "task.shared_target"),
         ("multiple-localization", "localization", "has response_2"),
     ],
 )
@@ -309,3 +310,11 @@ def test_a_table_of_another_design_is_refused(shown, fitted, message):
     (config, *design), (other, *changes) = shown.split(), fitted.split()
     with pytest.raises(InputError, match=message):
         ppcnet.likelihood(other, ppcnet.simulate(config, design, trials=300), changes)
+
+
+def test_a_code_for_a_missed_estimate_is_left_out():
+    table = ppcnet.simulate(Recall(), {"subject": RECALLER}, trials=50).astype({"estimate": object})
+    table.loc[:2, "estimate"] = [-1, 999, "Timeout"]
+    codes = ["fit.responses={-1: null, 999: null, timeout: null}"]
+    function = ppcnet.likelihood(Recall(), table, codes)
+    assert function.per_trial([9, 1, 6, 0, 0.1]).index.tolist() == list(range(3, 50))

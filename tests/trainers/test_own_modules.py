@@ -73,15 +73,22 @@ def test_a_module_is_trained_in_place_resumed_bit_for_bit_and_put_together_again
         at_step(patch, 12, lambda _: signal.raise_signal(signal.SIGINT))
         with pytest.raises(Interrupted):
             trained(lambda: Mixed(6, 0.3), tmp_path / "cut", *changes)
-    with pytest.raises(InputError, match="gives other answers"):
-        trained(Mixed(6, 0.5), tmp_path / "cut", *changes, resume=True)
     module = Mixed(6, 0.3)
+    module.drop.p = 0.5
+    with pytest.raises(InputError, match=r"drop\.p was 0\.1 and is now 0\.5"):
+        trained(module, tmp_path / "cut", *changes, resume=True)
+    module.drop.p = 0.1
     resumed = trained(module, tmp_path / "cut", *changes, resume=True)
     assert resumed.network is module
     torch.testing.assert_close(module.state_dict(), whole.network.state_dict(), rtol=0, atol=0)
     assert resumed.metrics == whole.metrics == ppcnet.evaluate(tmp_path / "whole").metrics
     opened = ppcnet.load(tmp_path / "whole")
     assert (type(opened), opened.scale, opened.same is opened.out) == (Mixed, 0.3, True)
+    with pytest.MonkeyPatch.context() as patch:
+        forward = Mixed.forward
+        patch.setattr(Mixed, "forward", lambda self, x: forward(self, x) + (x.shape[1] == 2))
+        with pytest.raises(InputError, match="gives other answers"):
+            ppcnet.load(tmp_path / "whole")
     assert "the Mixed network" in whole.verdict
     assert "kind: own" in (tmp_path / "whole/config.yaml").read_text()
 
@@ -206,3 +213,19 @@ def test_a_lesion_silences_a_copy(search_run):
         ppcnet.lesion(network, "items1", [0])
     with pytest.raises(InputError, match="items_1 has 24 units"):
         ppcnet.lesion(network, "items_1", [24])(counts)
+
+
+def test_a_lesioned_network_is_retrained_and_opens_with_its_lesion(search_run, tmp_path):
+    trained(ppcnet.lesion(search_run.network, "items_2", slice(3)), tmp_path, "train.steps=3")
+    rates = ppcnet.activity(ppcnet.load(tmp_path), torch.ones(1, 4, 20))["items_2"]
+    assert (rates == 0).all((0, 1)).tolist() == [True] * 3 + [False] * 21
+
+
+def test_a_lesion_that_would_not_take_is_refused():
+    with pytest.raises(InputError, match="GRUCell"):
+        ppcnet.lesion(Mixed(4), "gru", [0])
+    attention = nn.Sequential(nn.TransformerEncoderLayer(4, 1, 4, batch_first=True))
+    with pytest.raises(InputError, match="never calls"):
+        ppcnet.lesion(attention, "0.self_attn.out_proj", [0])(torch.ones(1, 2, 4))
+    channels = ppcnet.lesion(nn.Sequential(nn.Conv1d(1, 2, 1)), "0", [1])(torch.ones(1, 1, 5))
+    assert (channels == 0).all(-1).tolist() == [[False, True]]
