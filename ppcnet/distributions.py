@@ -13,7 +13,8 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from ppcnet.errors import InputError
-from ppcnet.numerics.quadrature import NEGLIGIBLE, log_half_circle
+from ppcnet.grids import on_grid
+from ppcnet.numerics.quadrature import NEGLIGIBLE, gauss_legendre, log_half_circle
 from ppcnet.numerics.special import log_i0, log_phi
 from ppcnet.runtime import limits
 from ppcnet.spaces import LINE, Circle, Space
@@ -21,6 +22,8 @@ from ppcnet.spec import Degrees, Several, Spec, Spread
 
 GAUSSIAN_SPAN = 5.0
 """Standard deviations from the mean that a population has to cover."""
+GRID_SPAN = 7.0
+"""The same for a grid."""
 
 
 class Distribution(Spec):
@@ -134,7 +137,55 @@ class Discrete(PointMasses):
         return [(value, 1 / len(self.values)) for value in self.values]
 
 
-class Gaussian(Distribution):
+class Continuous(Distribution):
+    """A distribution with a density, which is integrated numerically where no formula serves."""
+
+    @abstractmethod
+    def log_density(self, space: Space, s: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def support(self, space: Space) -> tuple[float, float]:
+        """Where the density is not negligible."""
+
+    @abstractmethod
+    def smoothness(self, space: Space) -> float:
+        """The degrees over which the density changes; infinite if it is flat."""
+
+    def posterior_mean(self, space: Space, eta: Tensor) -> Tensor:
+        """On the line."""
+        step = space.grid(len(eta)).step if on_grid(eta) else (float(eta[1].max()) + 1) ** -0.5
+        s, log_weight = self._quadrature(space, step, 0)
+        return (space.log_likelihoods(eta, s) + log_weight.to(eta)).softmax(-1) @ s.to(eta)
+
+    def _on_grid(self, space: Space, eta: Tensor, side: int) -> Tensor:
+        grid, (low, high) = space.grid(len(eta)), self.support(space)
+        has_edges = side or (space.is_line and self.smoothness(space) == math.inf)
+        if low == high:
+            return space.log_likelihood(eta, low)
+        if has_edges or self.smoothness(space) < 1.5 * grid.step:
+            s, log_weight = self._quadrature(space, grid.step, side)
+            values = space.log_likelihoods(eta, s)
+        else:
+            values, log_weight = eta.movedim(0, -1), self.log_density(space, grid.stimuli)
+            log_weight = log_weight + math.log(grid.step)
+        terms = values + log_weight.to(eta)
+        top = terms.amax(-1, keepdim=True).nan_to_num(neginf=0)
+        return terms.sub_(top).clamp_min_(-700).exp_().sum(-1).log() + top[..., 0]
+
+    def _quadrature(self, space: Space, step: float, side: int) -> tuple[Tensor, Tensor]:
+        low, high = self.support(space)
+        ends = torch.tensor([low, high], dtype=torch.float64)
+        ends = ends.clamp_min(0) if side > 0 else ends.clamp_max(0) if side < 0 else ends
+        nodes = (
+            math.ceil(1.6 * float(ends.diff()) * math.hypot(1 / step, 1 / self.smoothness(space)))
+            + 12
+        )
+        limits.require_at_most(limits.NODES, nodes, "nodes in an integral")
+        s, log_weight = gauss_legendre(ends[0], ends[1], nodes)
+        return s, log_weight + self.log_density(space, s)
+
+
+class Gaussian(Continuous):
     kind: Literal["gaussian"] = "gaussian"
     """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
     mean: Degrees = 0.0
@@ -151,12 +202,23 @@ class Gaussian(Distribution):
         return abs(self.mean) + GAUSSIAN_SPAN * self.sd
 
     def lives_on(self, space: Space) -> bool:
-        return space is LINE
+        return space.is_line
 
     def sample(self, space: Space, shape: tuple[int, ...], rng: Generator) -> Tensor:
         return torch.from_numpy(rng.normal(self.mean, self.sd, shape))
 
+    def log_density(self, space: Space, s: Tensor) -> Tensor:
+        return -(((s - self.mean) / self.sd) ** 2) / 2 - math.log(self.sd * math.sqrt(2 * math.pi))
+
+    def support(self, space: Space) -> tuple[float, float]:
+        return self.mean - GRID_SPAN * self.sd, self.mean + GRID_SPAN * self.sd
+
+    def smoothness(self, space: Space) -> float:
+        return self.sd
+
     def log_marginal(self, space: Space, eta: Tensor, side: int = 0) -> Tensor:
+        if on_grid(eta):
+            return self._on_grid(space, eta, side)
         h, j = eta
         shrink = 1 + j * self.sd**2
         pull = h * self.sd**2 + self.mean  # the posterior mean, times shrink
@@ -164,7 +226,7 @@ class Gaussian(Distribution):
         return whole + log_phi(side / self.sd * pull * shrink.rsqrt()) if side else whole
 
 
-class VonMises(Distribution):
+class VonMises(Continuous):
     kind: Literal["von-mises"] = "von-mises"
     """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
     mean: Degrees = 0.0
@@ -187,7 +249,21 @@ class VonMises(Distribution):
         mean = torch.full(shape, self.mean, dtype=torch.float64)
         return space.scatter(mean, torch.tensor(self.kappa, dtype=torch.float64), rng)
 
+    def log_density(self, space: Space, s: Tensor) -> Tensor:
+        low, high = self.support(space)
+        height = self.kappa * space.statistics(s - self.mean)[0]
+        return height - log_i0(s.new_tensor(self.kappa)) - math.log(high - low)
+
+    def support(self, space: Space) -> tuple[float, float]:
+        assert isinstance(space, Circle)
+        return -space.period / 2, space.period / 2
+
+    def smoothness(self, space: Space) -> float:
+        return self.support(space)[1] / (math.pi * math.sqrt(self.kappa + 1))
+
     def log_marginal(self, space: Space, eta: Tensor, side: int = 0) -> Tensor:
+        if on_grid(eta):
+            return self._on_grid(space, eta, side)
         assert isinstance(space, Circle)
         kappa = eta.new_tensor(self.kappa)
         if self.kappa:
@@ -218,7 +294,7 @@ class VonMises(Distribution):
         return reduce(torch.logaddexp, (log_f(value) + weight for value, weight in terms))
 
 
-class Uniform(Distribution):
+class Uniform(Continuous):
     kind: Literal["uniform"] = "uniform"
     """fixed, discrete, uniform, gaussian (line) or von-mises (circle)."""
     low: Degrees = -90.0
@@ -246,9 +322,20 @@ class Uniform(Distribution):
     def sample(self, space: Space, shape: tuple[int, ...], rng: Generator) -> Tensor:
         return space.wrap(torch.from_numpy(rng.uniform(self.low, self.high, shape)))
 
+    def log_density(self, space: Space, s: Tensor) -> Tensor:
+        return torch.full_like(s, -math.log(self.high - self.low))
+
+    def support(self, space: Space) -> tuple[float, float]:
+        return self.low, self.high
+
+    def smoothness(self, space: Space) -> float:
+        return math.inf
+
     def log_marginal(self, space: Space, eta: Tensor, side: int = 0) -> Tensor:
         if isinstance(space, Circle):
             return VonMises(kappa=0).log_marginal(space, eta, side)
+        if on_grid(eta):
+            return self._on_grid(space, eta, side)
         low = max(self.low, 0) if side > 0 else self.low
         high = min(self.high, 0) if side < 0 else self.high
         if low >= high:

@@ -80,6 +80,10 @@ class Evidence:
     def set_size(self) -> Tensor:
         return self.shown.sum(-1)
 
+    def as_poisson_like(self) -> "Evidence":
+        """As it is read by one who takes the code for Poisson-like."""
+        return self
+
     def views(self) -> list[Self]:
         """Evidence seen twice, as one ``Evidence`` for each display or array."""
         return [replace(self, natural=eta) for eta in self.natural.unbind(-1)]
@@ -94,6 +98,39 @@ class Evidence:
 
     def __len__(self) -> int:
         return len(self.mask)
+
+
+@dataclass(frozen=True)
+class GridEvidence(Evidence):
+    """From a code that is not Poisson-like. ``natural`` holds the log likelihood on a ``Grid``.
+
+    ``measurement`` and ``precision`` are then its mean and its spread, and no longer say it all.
+
+    Attributes:
+        assumed: The natural parameters, as one who takes the code for Poisson-like reads them.
+        by_gain: ``natural`` with an axis of gains after the first. It has more than one entry
+            only where populations share their gain, so that each tells of the others'.
+        log_gain_prior: Of those gains.
+    """
+
+    assumed: Tensor
+    by_gain: Tensor
+    log_gain_prior: Tensor
+
+    def as_poisson_like(self) -> Evidence:
+        return Evidence(self.space, self.assumed, self.mask, unprobed=self.unprobed)
+
+    def given_each_gain(self) -> list[Self]:
+        certain = self.log_gain_prior.new_zeros(1)
+        return [
+            replace(self, natural=own[:, 0], by_gain=own, log_gain_prior=certain)
+            for own in self.by_gain.split(1, 1)
+        ]
+
+    def __getitem__(self, index: Any) -> Self:
+        index = index if isinstance(index, tuple) else (index,)
+        parts = {"assumed": self.assumed[:, *index], "by_gain": self.by_gain[:, :, *index]}
+        return replace(super().__getitem__(index), **parts)  # type: ignore[arg-type]
 
 
 class Encoder(Protocol):

@@ -8,6 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+FEWEST_SPIKES = 0.1
+"""Added to a variance, or the rare spike of a quiet unit would have a huge gradient."""
+
 
 class Linear(nn.Module):
     """``W·x + b``.
@@ -39,6 +42,80 @@ class Quadratic(Linear):
     def forward(self, x: Tensor) -> Tensor:
         drive = super().forward(x)
         return drive * drive
+
+
+class ExcitedAndInhibited(Linear):
+    """``W·x + b`` under Dale's law. The inputs excite, both directly and through inhibitory units.
+
+    No weight is negative: all are stored as square roots. Only the thresholds have either sign.
+
+    Args:
+        power: The drive is rectified and raised to this; 2 is half-squaring. None leaves it be.
+    """
+
+    def __init__(
+        self, inputs: int, outputs: int, inhibitory: int, power: int | None, spread: float = 1.0
+    ) -> None:
+        super().__init__(inputs + inhibitory, outputs)
+        self.power, self.sizes = power, [inputs, inhibitory, 1]
+        self.inhibitory = Linear(inputs, inhibitory, nonnegative=True)
+        with torch.no_grad():  # excitation and inhibition begin in balance
+            self.inhibitory.matrix.copy_(
+                (torch.rand(inhibitory, inputs + 1) * 2 / inputs**0.5).sqrt()
+            )
+            direct = -torch.rand(outputs, inputs).log() / inputs**0.5
+            indirect = torch.rand(outputs, inhibitory) * 2 / inhibitory * 0.8
+            self.matrix[:, :-1] = (spread * torch.cat([direct, indirect], 1)).sqrt()
+            self.matrix[:, -1] = spread * (0.5 + self.matrix[:, -1].abs())
+
+    def weights(self) -> tuple[Tensor, Tensor, Tensor]:
+        """From the inputs, from the inhibitory units, and the bias."""
+        direct, indirect, bias = self.matrix.split(self.sizes, 1)
+        return direct.square(), indirect.square(), bias[:, 0]
+
+    def weight_and_bias(self) -> tuple[Tensor, Tensor]:
+        """The net effect of both paths."""
+        (direct, indirect, bias), (onto, resting) = (
+            self.weights(),
+            self.inhibitory.weight_and_bias(),
+        )
+        return direct - indirect @ onto, bias - indirect @ resting
+
+    def forward(self, x: Tensor) -> Tensor:
+        drive = super().forward(x)
+        return drive if self.power is None else drive.relu() ** self.power
+
+
+class Spiking(nn.Module):
+    """A layer whose units fire Poisson counts, so many in all on an average trial.
+
+    The rates are scaled by one constant, which training keeps up to date. The gradient goes through
+    the mean and the SD of each count, with the standardized draw held fixed.
+    """
+
+    mean_total: Tensor
+
+    def __init__(self, layer: nn.Module, budget: float) -> None:
+        super().__init__()
+        self.layer, self.budget = layer, budget
+        self.register_buffer("mean_total", torch.zeros(()))
+
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        rates = self.layer(x)
+        totals = rates.sum(-1)
+        total = totals.mean() if mask is None else (totals * mask).sum() / mask.sum()
+        is_known = self.mean_total > 0
+        if self.training:
+            self.mean_total.lerp_(total.detach(), torch.where(is_known, 0.02, 1.0).to(total))
+        else:  # no trial may depend on the others, once there is a constant to go by
+            total = self.mean_total.where(is_known, total)
+        mean = rates * (self.budget / total.clamp_min(1e-30))
+        counts = torch.poisson(mean.detach().nan_to_num(0, 0))
+        if not mean.requires_grad:
+            return counts + 0 * mean  # rates that are not finite must show
+        sd = (mean + FEWEST_SPIKES).sqrt()
+        through = mean + sd * ((counts - mean) / sd).detach()
+        return counts + (through - through.detach())
 
 
 class DivisiveNormalization(nn.Module):

@@ -1,13 +1,15 @@
 """Feature spaces: the real line, and the circle of orientations, colours or directions.
 
 On both, a log likelihood is ``η · T(s)``: two natural parameters times two sufficient statistics.
-The pair always lies along the first axis, and stimuli are in degrees.
+The pair always lies along the first axis, and stimuli are in degrees. Where the code is not
+Poisson-like, the values of a ``Grid`` lie there in its place.
 """
 
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cache
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -15,10 +17,14 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ppcnet.errors import InputError
+from ppcnet.grids import Grid, on_grid
+
 
 class Space(ABC):
-    name: str
-    flat: float
+    name: ClassVar[str]
+    is_line: ClassVar[bool]
+    flat: ClassVar[float]
     """A precision up to this is rounding error: the likelihood has no peak."""
 
     def __repr__(self) -> str:
@@ -60,16 +66,43 @@ class Space(ABC):
     def density(self, error: Tensor, precision: Tensor) -> Tensor:
         """Of those draws, per degree."""
 
+    @abstractmethod
+    def grid(self, size: int) -> Grid: ...
+
+    @abstractmethod
+    def summary(self, eta: Tensor) -> Tensor:
+        """The natural parameters themselves; for a grid, those with the same mean and spread."""
+
+    def log_likelihoods(self, eta: Tensor, stimuli: Tensor) -> Tensor:
+        """At some stimuli, along a new last axis."""
+        if on_grid(eta):
+            return self.grid(len(eta)).at(eta, stimuli)
+        return torch.tensordot(eta, self.statistics(stimuli).to(eta), dims=([0], [0]))
+
     def log_likelihood(self, eta: Tensor, s: float) -> Tensor:
         """``η · T(s)``."""
+        if on_grid(eta):
+            return self.log_likelihoods(eta, torch.tensor([s], dtype=torch.float64))[..., 0]
         first, second = self.statistics(torch.tensor(s, dtype=torch.float64)).tolist()
         return first * eta[0] + second * eta[1]
 
+    def _mean_statistics(self, eta: Tensor) -> Tensor:
+        statistics = self.statistics(self.grid(len(eta)).stimuli).to(eta)
+        return (eta.movedim(0, -1).softmax(-1) @ statistics.T).movedim(-1, 0)
 
+
+@dataclass(frozen=True, repr=False)
 class Line(Space):
-    """``T(s) = (s, −s²/2)`` and ``η = (J·x, J)``."""
+    """``T(s) = (s, −s²/2)`` and ``η = (J·x, J)``.
+
+    Attributes:
+        reach: How far from 0° a grid on it goes.
+    """
+
+    reach: float = math.inf
 
     name = "line"
+    is_line = True
     flat = 0.0
 
     def statistics(self, s: Tensor) -> Tensor:
@@ -79,10 +112,23 @@ class Line(Space):
         return torch.stack([precision * measurement, precision])
 
     def measurement(self, eta: Tensor) -> Tensor:
+        eta = self.summary(eta)
         return eta[0] / eta[1].clamp_min(torch.finfo(eta.dtype).tiny)
 
     def precision(self, eta: Tensor) -> Tensor:
-        return eta[1]
+        return self.summary(eta)[1]
+
+    def grid(self, size: int) -> Grid:
+        if self.reach == math.inf:
+            raise InputError("evidence on a grid needs the task's own space: use self.space")
+        return Grid(self.reach, size, periodic=False)
+
+    def summary(self, eta: Tensor) -> Tensor:
+        if not on_grid(eta):
+            return eta
+        mean, minus_half_square = self._mean_statistics(eta)
+        precision = (-2 * minus_half_square - mean.square()).clamp_min(1e-9).reciprocal()
+        return self.natural(mean, precision * (eta.amax(0) > eta.amin(0)))
 
     def precision_of(self, information: Tensor) -> Tensor:
         return information.clamp_min(1e-100)  # a gamma draw can underflow to 0
@@ -102,6 +148,8 @@ class Line(Space):
 
     def blur(self, eta: Tensor, sd: float | Tensor) -> Tensor:
         """What evidence about ``s + N(0, sd²)`` says about ``s``."""
+        if on_grid(eta):
+            return self.grid(len(eta)).blur(eta, float(sd))
         return eta / (1 + eta[1] * sd**2)
 
 
@@ -115,6 +163,7 @@ class Circle(Space):
 
     period: int = 180
     name = "circle"
+    is_line = False
     flat = 1e-12
 
     @property
@@ -130,10 +179,22 @@ class Circle(Space):
         return precision * self.statistics(measurement)
 
     def measurement(self, eta: Tensor) -> Tensor:
+        eta = self.summary(eta)
         return torch.atan2(eta[1], eta[0]) / self.radians
 
     def precision(self, eta: Tensor) -> Tensor:
+        eta = self.summary(eta)
         return torch.hypot(eta[0], eta[1])
+
+    def grid(self, size: int) -> Grid:
+        return Grid(self.period / 2, size, periodic=True)
+
+    def summary(self, eta: Tensor) -> Tensor:
+        if not on_grid(eta):
+            return eta
+        mean = self._mean_statistics(eta)
+        square = mean.square().sum(0).clamp_max(1 - 1e-12)
+        return mean * (2 - square) / (1 - square)  # κ after Banerjee et al. 2005
 
     def precision_of(self, information: Tensor) -> Tensor:
         """Solves ``J = κ·I₁(κ)/I₀(κ)``, with J in radians of the phase."""

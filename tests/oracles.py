@@ -106,7 +106,7 @@ def change_model(task, firsts, seconds):
     return probability
 
 
-def sameness_log_odds(task, items):
+def sameness_model(task, items):
     scatter = {"kind": "gaussian", "mean": 0, "sd": task.scatter}
     if task.population.kind == "circle":
         j = phase(task.scatter, task.period) ** -2
@@ -115,13 +115,13 @@ def sameness_log_odds(task, items):
     s, p = support(task, task.mean)
     same = np.prod([item(s) for item in items], 0) @ p
     different = np.prod([smeared(task, item, scatter)(s) for item in items], 0) @ p
-    return special.logit(task.prior) + np.log(same / different)
+    return np.array([different, same])
 
 
-def log_odds(task, displays, probed):
-    """For one trial, from a list of item likelihoods for each display, and the probed places."""
+def under_each_answer(task, displays, probed):
+    """One trial's probability, from its item likelihoods in each display, and the probed places."""
     if task.kind == "sameness":
-        return sameness_log_odds(task, displays[0])
+        return sameness_model(task, displays[0])
     if task.kind == "change":
         models = [change_model(task, *displays)]
     else:
@@ -133,13 +133,19 @@ def log_odds(task, displays, probed):
     def each_set(model, side=0):
         return weights / weights.sum() * [model(list(targets), side) for targets in sets]
 
+    first = models[0]
     if task.question == "localize":
-        return np.log(each_set(models[0]) / each_set(models[0]).sum())
+        return each_set(first)
     if task.question == "detect":
-        ratio = each_set(models[0]).sum() / models[0]([], 0)
-    elif task.question == "categorize":
-        ratio = each_set(models[0], 1).sum() / each_set(models[0], -1).sum()
-    else:
-        first, second = models
-        ratio = each_set(second).sum() * first([], 0) / (each_set(first).sum() * second([], 0))
-    return special.logit(task.prior) + np.log(ratio)
+        return np.array([first([], 0), each_set(first).sum()])
+    if task.question == "categorize":
+        return np.array([each_set(first, -1).sum(), each_set(first, 1).sum()])
+    second = models[1]
+    return np.array([each_set(first).sum() * second([], 0), each_set(second).sum() * first([], 0)])
+
+
+def log_odds(task, probabilities):
+    """Or the log posterior, where the answer is a location."""
+    if task.asks_location:
+        return np.log(probabilities / probabilities.sum())
+    return special.logit(task.prior) + np.log(probabilities[1] / probabilities[0])

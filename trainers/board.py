@@ -59,6 +59,7 @@ def log_result(folder: Path, result: Result) -> None:
         key: value if isinstance(value, int | float | str) else str(value)
         for key, value in result.config.flat().items()
         if key.startswith(("seed", "task.", "network.", "train."))
+        and key != "task.population.table"
     }
     scores = {f"test/{key}": value for key, value in result.metrics.items() if key in TEST_SCORES}
     with board(folder, filename_suffix=".test") as writer:

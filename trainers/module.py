@@ -79,6 +79,10 @@ class Learner(LightningModule):
             (torch.cuda.manual_seed if self.on_gpu else torch.default_generator.manual_seed)(seed)
         optimizer.zero_grad()
         self.manual_backward(self.loss(step))
+        if train.weight_decay:  # ahead of SOAP, whose own decay would not be a penalty on the loss
+            for weight in optimizer.param_groups[0]["params"]:
+                if weight.grad is not None:
+                    weight.grad.add_(weight.detach(), alpha=train.weight_decay)
         optimizer.step()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -23,8 +23,9 @@ from ppcnet.observers.choices import log_posterior
 from ppcnet.runtime.seeds import stream
 from ppcnet.spaces import CIRCLE
 from ppcnet.tasks import DecisionTask
-from ppcnet.tasks.display import Displays, DisplayTask
+from ppcnet.tasks.display import DisplayTask
 from ppcnet.tasks.targets import TargetTask
+from ppcnet.tasks.trials import Displays
 
 REFERENCE_TRIALS = 4000
 SAME = 0.051

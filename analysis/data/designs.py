@@ -9,7 +9,8 @@ from ppcnet.analysis.data import displays
 from ppcnet.evidence import Evidence
 from ppcnet.experiment.reading import read_config
 from ppcnet.tasks import DecisionTask, EstimationTask
-from ppcnet.tasks.display import Displays, DisplayTask
+from ppcnet.tasks.display import DisplayTask
+from ppcnet.tasks.trials import Displays
 
 T = TypeVar("T", bound=DisplayTask)
 SHARP = 1e7

@@ -16,7 +16,6 @@ from ppcnet.analysis.data.trials import FEWEST_TRIALS, TrialTable, level_fault
 from ppcnet.errors import InputError
 from ppcnet.runtime import limits
 from ppcnet.runtime.seeds import stream
-from ppcnet.spaces import LINE
 from ppcnet.tasks import DecisionTask, EstimationTask
 from ppcnet.tasks.display import DisplayTask
 
@@ -120,12 +119,12 @@ class EstimateTable(DisplayTable):
         estimate = cells.assign(estimate=cells["estimate"].mask(missed, "")).numbers(
             "estimate", True
         )
-        if self.task.space is not LINE:  # or a code such as 999 would wrap into a likely value
+        if not self.task.space.is_line:  # or a code such as 999 would wrap into a likely value
             cells.refuse("estimate", estimate.abs() > 360, "degrees within a turn")
         return estimate
 
     def left_out(self, response: pd.Series) -> np.ndarray:
-        reach = self.task.guess_reach if self.task.space is LINE else np.inf
+        reach = self.task.guess_reach if self.task.space.is_line else np.inf
         return np.where(
             response.abs() > reach, f"estimate past ±{reach:g}°", super().left_out(response)
         )

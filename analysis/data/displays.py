@@ -16,8 +16,8 @@ from ppcnet.errors import InputError
 from ppcnet.responses import Location
 from ppcnet.responses.base import numbered
 from ppcnet.runtime import limits
-from ppcnet.spaces import LINE
-from ppcnet.tasks.display import Displays, DisplayTask
+from ppcnet.tasks.display import DisplayTask
+from ppcnet.tasks.trials import Displays
 
 PER_ITEM = ("stimulus", "first", "second", "delta")
 COLUMNS = ("set_size", *(f"{name}_1" for name in PER_ITEM))
@@ -49,7 +49,7 @@ def parse(task: DisplayTask, cells: Cells) -> pd.DataFrame:
     """
     sources = _sources(task, cells)
     by_change = sources == ["delta"]
-    if by_change and task.space is LINE:
+    if by_change and task.space.is_line:
         raise InputError(f"{cells.source}: on the line, a change task needs first_i and second_i")
     size = cells.numbers("set_size")
     impossible = (size < 1) | (size % 1 != 0) | (size > limits.ITEMS)

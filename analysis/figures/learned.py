@@ -56,8 +56,8 @@ def weights(probe: Probe) -> Figure:
         ("weights W", x, rows, w, name, "unit"),
         ("quadratic kernel", x, x, w.T @ w, name, name),
     ]
-    if isinstance(layer, DivisiveNormalization):
-        v, p = (pool.detach() for pool in layer.pools())
+    for division in (part for part in layer.modules() if isinstance(part, DivisiveNormalization)):
+        v, p = (pool.detach() for pool in division.pools())
         maps += [("divisive pool V", x, rows, v[:, order].numpy(), name, "unit")]
         maps += [("divisive pool P", rows, rows, p.numpy(), "from unit", "unit")]
     figure, (axes,) = panels(len(maps), size=2.5, sharex=False, sharey=False)
@@ -115,6 +115,8 @@ def local_evidence(probe: Probe) -> Figure:
     rates = np.c_[top[live].double().numpy(), np.ones(len(gain))]
     held_out = np.arange(len(llr)) % 2 == 0
     read = rates @ np.linalg.lstsq(rates[~held_out], llr[~held_out])[0]
+    levels = np.array(task.gain_levels)
+    gain = levels[abs(np.log(gain[:, None] / levels)).argmin(1)]
     for level in task.gain_levels[:: -math.ceil(len(task.gain_levels) / PICTURED_LEVELS)]:
         rows = np.flatnonzero(held_out & (gain == level))[:400]
         left.plot(llr[rows], read[rows], ".", alpha=0.5, label=f"{level:.3g}", rasterized=True)
@@ -150,7 +152,7 @@ def choice_feedback(probe: Probe) -> Figure:
     """The posterior for one remembered population near the boundary. Before the choice is fed back
     it covers both sides; after it, the network (dots) should keep only the chosen one."""
     task, trials = cast(SelfConsistent, probe.task), probe.trials
-    t = (task.population.space.measurement(trials.remembered) - 3).abs().argmin()[None]
+    t = (task.space.measurement(trials.remembered) - 3).abs().argmin()[None]
     figure, ((ax,),) = panels(1, size=3.2)
     grid, remembered = task.grid.numpy(), trials.remembered[:, t]
     step = grid[1] - grid[0]

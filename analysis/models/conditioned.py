@@ -42,7 +42,7 @@ from ppcnet.parameters import Parameter, Values
 from ppcnet.responses.base import Columns
 from ppcnet.spec import unknown
 from ppcnet.tasks import SelfConsistent
-from ppcnet.tasks.self_consistent import Displays, side_of
+from ppcnet.tasks.self_consistent import Displays
 
 MODELS = (*OBSERVERS, "readout")
 OF_THE_TASK = ("sigma_memory", "alpha", "beta", "sigma_motor", "sigma_boundary", "lapse")
@@ -142,11 +142,9 @@ class ConditionedModel(SubjectModel):
         if given := trials.category is not None:
             trials = replace(trials, category=(choice := trials.category * slip))
         else:
-            choice = side_of(
-                trials.sensory[0] + values.get("bias_choice", 0) * trials.sensory[1], rng
-            )
+            choice = task.choice(trials, values.get("bias_choice", 0), rng)
         if self.network is None:
-            estimate = self.observer(values).estimate(trials.remembered, choice, given)
+            estimate = self.observer(values).estimate(trials.remembered, choice, given, task.space)
         else:
             _, choice, _, estimate = task.respond(self.network, trials, rng)
         motor = values["sigma_motor"] * torch.from_numpy(rng.standard_normal(n))

@@ -22,7 +22,7 @@ from ppcnet.observers.rules import Rule
 from ppcnet.parameters import Parameter, Values
 from ppcnet.runtime.fingerprint import fingerprint
 from ppcnet.spec import unknown
-from ppcnet.tasks.display import Trials
+from ppcnet.tasks.trials import Trials
 
 PRECISIONS = ("equal", "variable")
 TAKEN: tuple[str, ...] = (

@@ -20,7 +20,7 @@ from ppcnet.parameters import Parameter, Values
 from ppcnet.responses.base import Columns
 from ppcnet.runtime.seeds import stream
 from ppcnet.tasks import EstimationTask
-from ppcnet.tasks.display import Displays
+from ppcnet.tasks.trials import Displays
 
 PICTURED_REPORTS = 20_000
 

@@ -28,7 +28,7 @@ from ppcnet.observers.choices import by_set_size
 from ppcnet.parameters import Parameter, Values
 from ppcnet.responses.base import Columns
 from ppcnet.tasks import DecisionTask
-from ppcnet.tasks.display import Displays
+from ppcnet.tasks.trials import Displays
 
 FARTHEST = 10_000
 """Units. A criterion's bounds only keep the search finite; its prior does not depend on them."""

@@ -19,7 +19,8 @@ from ppcnet.numerics.statistics import Array
 from ppcnet.observers.choices import choose, mean_choice
 from ppcnet.parameters import Values
 from ppcnet.runtime.seeds import stream
-from ppcnet.tasks.display import Displays, DisplayTask
+from ppcnet.tasks.display import DisplayTask
+from ppcnet.tasks.trials import Displays
 
 BANK = 2**14
 """Quasi-random points for each set size. A row of the simulation takes one run of them."""

@@ -24,7 +24,7 @@ class Comparison:
     """
 
     def __init__(self, task: Task, network: nn.Module, trials: int, rng: Generator) -> None:
-        self.task, self.responders = task, ("network", *task.observer_names)
+        self.task, self.responders = task, ("network", *task.compared_with)
 
         def run(n: int, rng: Generator) -> Columns:
             fresh = task.sample(n, rng)

@@ -32,7 +32,7 @@ class Probe:
 
     def respond(self, stimuli: Tensor, gain: Tensor) -> Tensor:
         """Rates ``(stimuli, units)`` of the first stage's top layer, to one item's mean counts."""
-        counts = (gain[:, None] * self.task.population.tuning(stimuli)).float()
+        counts = self.task.population.rates(stimuli, gain).float()
         rates = activity(self.network, *self.network.one_item(counts))
         return list(rates.values())[len(self.network.first_stage) - 1].flatten(1)
 

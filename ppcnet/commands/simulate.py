@@ -30,7 +30,8 @@ from ppcnet.responses.base import Columns
 from ppcnet.runtime import limits
 from ppcnet.runtime.seeds import stream
 from ppcnet.tasks.base import Use
-from ppcnet.tasks.display import Displays, DisplayTask
+from ppcnet.tasks.display import DisplayTask
+from ppcnet.tasks.trials import Displays
 from ppcnet.trainers.runs import is_run
 
 
@@ -155,6 +156,10 @@ def _levels(task: DisplayTask, table: pd.DataFrame, shown: Displays, rng: Genera
     names, own = displays.levels(table)[0], sorted(set(task.reliabilities))
     if names == [displays.ANY_LEVEL]:
         return task.draw_levels(shown.mask, rng)
+    if task.gain_distribution != "levels" and not task.noise:
+        raise InputError(
+            "the table has levels of reliability, so set task.gain_distribution=levels"
+        )
     are_words = pd.to_numeric(pd.Series(names), errors="coerce").isna().any()
     if len(names) > 1 and are_words and not set(names) <= set(RANKED_WORDS):
         raise InputError(f"the order of {', '.join(names)} is unknown; give reliability as numbers")

@@ -10,14 +10,20 @@ from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source, read_config
 from ppcnet.experiment.schema import Experiment
-from ppcnet.experiment.writing import config as as_yaml
+from ppcnet.experiment.writing import TUNING, write_config
 from ppcnet.networks.calling import OwnNetwork, on_cpu
-from ppcnet.runtime.files import write_atomically
 from ppcnet.runtime.fingerprint import fingerprint
 from ppcnet.runtime.folders import claimed, refuse_to_overwrite
 from ppcnet.trainers.runs import Checkpoint, Run
 
-FREE_ON_RESUME = ("train.device", "train.checkpoint_every", "fit.", "fixed.", "subject.")
+FREE_ON_RESUME = (
+    "train.device",
+    "train.checkpoint_every",
+    "fit.",
+    "fixed.",
+    "subject.",
+    "task.population.file",
+)
 
 
 def train(
@@ -86,7 +92,7 @@ def train_into(
         if not finished:
             run.require_no_links()
         if not run.config.exists():
-            write_atomically(run.config, as_yaml(experiment).encode())
+            write_config(run.config, experiment)
         if saved is None or saved.steps < experiment.train.steps:
             learner = Learner(experiment, task_code, saved.network if saved else network)
             saved = train_run(learner, run, device, progress)
@@ -111,7 +117,7 @@ def require_resumable(
         refuse_to_overwrite(run.folder, ["fits.csv", *OUTPUTS])
     then, now = read_config(run.trained_config() if begun else run.config).flat(), experiment.flat()
     changes = [
-        f"{key} was {then.get(key)} and is now {now.get(key)}"
+        f"{key} was {then.get(key)!s:.60} and is now {now.get(key)!s:.60}"
         for key in then | now
         if then.get(key) != now.get(key) and not key.startswith(FREE_ON_RESUME)
     ]
@@ -131,4 +137,4 @@ def require_resumable(
 
 
 def _require_empty(run: Run, advice: str = "") -> None:
-    refuse_to_overwrite(run.folder, ["config.yaml", "checkpoints", *OUTPUTS], advice)
+    refuse_to_overwrite(run.folder, ["config.yaml", TUNING, "checkpoints", *OUTPUTS], advice)

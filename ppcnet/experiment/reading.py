@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from os import PathLike
 from pathlib import Path
@@ -84,6 +85,9 @@ def _settings(source: Source) -> dict[str, Any]:
     settings = read_yaml(path)
     if not isinstance(settings, dict):
         raise InputError(f'{path} is not a config; "ppcnet config search" prints one')
+    with suppress(KeyError, TypeError):  # a file that a config names lies beside that config
+        population = settings["task"]["population"]
+        population["file"] = str(path.parent / population["file"])
     return settings
 
 
@@ -117,6 +121,9 @@ def _override(settings: dict[str, Any], path: list[str], value: Any) -> None:
         kept = TASKS[value].model_fields if len(path) == 2 and str(value) in TASKS else ()
         for key in section.keys() - kept:
             del section[key]
+    if path[1:] == ["population", "file"]:  # what was read from the last file no longer holds
+        for key in ("table", "neurons"):
+            section.pop(key, None)
     section[path[-1]] = value
 
 

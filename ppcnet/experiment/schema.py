@@ -1,12 +1,20 @@
 """Everything that a config can say."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, field_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SerializeAsAny,
+    field_validator,
+    model_validator,
+)
 from torch import nn
 
 from ppcnet.errors import InputError
+from ppcnet.experiment.migrations import migrated
 from ppcnet.networks import Architecture
 from ppcnet.networks.base import values_per_trial
 from ppcnet.networks.calling import OwnNetwork, built
@@ -25,6 +33,8 @@ class Training(Spec):
     """Trials in a step. null takes 512 from the observer, and 2048 from labels."""
     learning_rate: PositiveFloat = 0.02
     """Peak rate of the SOAP optimizer. It warms up for 50 steps, then falls linearly to 0."""
+    weight_decay: float = Field(0.0, ge=0, le=1)
+    """An L2 penalty: this share of each weight is added to its gradient."""
     checkpoint_every: PositiveInt = 500
     """Steps between checkpoints."""
     snapshots: Several[PositiveInt] | None = None
@@ -118,6 +128,7 @@ class Experiment(Spec):
             return task
         if not isinstance(task, dict) or not isinstance(task.get("kind"), str):
             raise InputError(f"needs a kind: one of {', '.join(TASKS)}")
+        task = migrated(task)
         if task["kind"] not in TASKS:
             raise InputError(
                 f"{unknown('kind', task['kind'], TASKS)} (for a task of your own, name its file "
@@ -131,6 +142,13 @@ class Experiment(Spec):
     @classmethod
     def _by_dotted_key(cls, fixed: Any) -> Any:
         return dict(flatten(fixed)) if isinstance(fixed, dict) else {} if fixed is None else fixed
+
+    @model_validator(mode="after")
+    def _wide_enough(self) -> Self:
+        if "units" not in self.network.model_fields_set and self.network.kind != "own":
+            # The experiment is frozen, but nothing has seen it yet.
+            self.__dict__["network"] = self.network.model_copy(update={"units": self.task.units})
+        return self
 
     def initial_network(self, own: OwnNetwork | None = None) -> nn.Module:
         """The network that training starts from, unless a step would take too much memory."""

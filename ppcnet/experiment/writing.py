@@ -1,12 +1,17 @@
 """A config as YAML, with every key spelt out under its comment."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import yaml
 
 from ppcnet.configs import BUILT_IN, heading
 from ppcnet.experiment.reading import Overrides, Source, read_config
+from ppcnet.experiment.schema import Experiment
+from ppcnet.runtime.files import write_atomically
 from ppcnet.spec import Spec
+
+TUNING = "tuning.csv"
 
 
 def config(source: Source, overrides: Overrides = ()) -> str:
@@ -15,10 +20,21 @@ def config(source: Source, overrides: Overrides = ()) -> str:
     return "\n".join([*top, *[""] * bool(top), *_lines(read_config(source, overrides), ""), ""])
 
 
+def write_config(path: Path, experiment: Experiment) -> None:
+    """With any measured tuning curves beside it, so that the folder needs no other file."""
+    task = experiment.task
+    if table := getattr(task.population, "table", None):
+        write_atomically(path.with_name(TUNING), table.encode())
+        task = task.model_copy(
+            update={"population": task.population.model_copy(update={"file": TUNING})}
+        )
+    write_atomically(path, config(experiment.model_copy(update={"task": task})).encode())
+
+
 def _lines(section: Spec, indent: str) -> Iterator[str]:
     values = section.model_dump(mode="json")
     for key, field in type(section).model_fields.items():
-        if field.exclude:
+        if field.exclude or field.json_schema_extra == {"in_yaml": False}:
             continue
         nested = isinstance(getattr(section, key), Spec)
         if (nested or key in ("fixed", "subject")) and not indent:

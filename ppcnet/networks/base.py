@@ -1,14 +1,14 @@
 """What all networks share: the kinds of layer, and how counts come in."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, Self, TypedDict
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from ppcnet.errors import InputError
-from ppcnet.layers import DivisiveNormalization, Linear, Quadratic
+from ppcnet.layers import DivisiveNormalization, ExcitedAndInhibited, Linear, Quadratic, Spiking
 from ppcnet.runtime import limits
 from ppcnet.spec import Spec
 
@@ -37,7 +37,7 @@ class Architecture(Spec):
     """lin, quad, ldn or qdn; or a ReLU baseline: mlp (plain) or relu (items share weights).
     own stands for a module that you give to train."""
     units: int = Field(24, ge=1, le=2048)
-    """Units in a layer, for each item."""
+    """Units in a layer, for each item. If left out, 24; or 32 for realistic neurons."""
     item_layers: int = Field(2, ge=1, le=32)
     """Layers that see one item at a time; or that make the choice, before an estimate."""
     feedback_layers: int = Field(0, ge=0, le=32)
@@ -46,6 +46,38 @@ class Architecture(Spec):
     """Layers after the mean over items. The estimate stage has all three numbers together."""
     choice_feedback: bool = True
     """Self-consistent task: let the estimate stage see the choice."""
+    spikes: float | None = Field(None, ge=0.01, le=1e6)
+    """Mean spikes of a hidden population on a trial, fired as Poisson counts. null gives rates."""
+    dale: bool = False
+    """Dale's law: no weight is negative, and inhibition goes through further units."""
+
+    @model_validator(mode="after")
+    def _has_rates(self) -> Self:
+        if (self.spikes or self.dale) and self.kind in ("lin", "own"):
+            raise InputError(
+                f"spikes and dale need layers whose rates we keep positive, not {self.kind}"
+            )
+        return self
+
+    def layer(self, inputs: int, units: int) -> nn.Module:
+        layer: nn.Module
+        if self.dale and self.kind != "ldn":  # which has no negative weight to begin with
+            power = 2 if self.kind in ("quad", "qdn") else 1
+            drive = ExcitedAndInhibited(inputs, units, self._inhibitory(units), power)
+            layer = DivisiveNormalization(drive) if self.kind == "qdn" else drive
+        else:
+            layer = LAYERS[self.kind](inputs, units)
+        return Spiking(layer, self.spikes) if self.spikes else layer
+
+    def readout(self, inputs: int, outputs: int) -> Linear:
+        """It begins at zero, or under Dale's law near it, since a root cannot leave zero."""
+        if self.dale:
+            return ExcitedAndInhibited(inputs, outputs, self._inhibitory(inputs), None, spread=0.1)
+        return Linear(inputs, outputs, spread=0)
+
+    @staticmethod
+    def _inhibitory(units: int) -> int:
+        return max(1, units // 4)
 
     @property
     def depth(self) -> int:
@@ -55,12 +87,21 @@ class Architecture(Spec):
 class Stage(nn.Sequential):
     """Layers of one kind, in a row."""
 
-    def __init__(self, kind: str, inputs: int, units: int, depth: int) -> None:
+    def __init__(self, architecture: Architecture, inputs: int, units: int, depth: int) -> None:
         weights = units * (inputs + (depth - 1) * units) if depth else 0
         advice = "lower network.units, or for an mlp task.set_sizes"
         limits.require_at_most(limits.WEIGHTS, weights, "weights in a stage of layers", advice)
-        super().__init__(*(LAYERS[kind](units if i else inputs, units) for i in range(depth)))
+        super().__init__(*(architecture.layer(units if i else inputs, units) for i in range(depth)))
         self.outputs = units if depth else inputs
+
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        """The mask keeps padding out of the budget of spikes."""
+        for layer in self:
+            if isinstance(layer, Spiking):
+                x = layer(x, mask) * (SCALED_TOTAL / layer.budget)
+            else:
+                x = layer(x)
+        return x
 
 
 class Wiring(TypedDict):

@@ -31,10 +31,14 @@ def built(own: OwnNetwork) -> nn.Module:
 
 def is_plain(network: nn.Module) -> bool:
     """Whether it is wholly ours. It then has no noise and no state, and threads can share it."""
-    return isinstance(network, Network) and all(
-        (is_built_in(type(part)) or type(part) in (nn.Sequential, nn.ReLU))
-        and not (part._forward_hooks or part._forward_pre_hooks)
-        for part in network.modules()
+    return (
+        isinstance(network, Network)
+        and not network.architecture.spikes
+        and all(
+            (is_built_in(type(part)) or type(part) in (nn.Sequential, nn.ReLU))
+            and not (part._forward_hooks or part._forward_pre_hooks)
+            for part in network.modules()
+        )
     )
 
 

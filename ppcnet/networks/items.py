@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from ppcnet.errors import InputError
-from ppcnet.layers import Linear
 from ppcnet.networks.base import Architecture, Network, Stage, Wiring
 
 
@@ -29,15 +28,15 @@ class ItemNetwork(Network):
 
     def __init__(self, architecture: Architecture, **wiring: Unpack[ItemWiring]) -> None:
         super().__init__(architecture, wiring)
-        kind, units, per_item = architecture.kind, architecture.units, wiring["per_item"]
+        units, per_item = architecture.units, wiring["per_item"]
         inputs, extra = wiring["neurons"] + wiring["locations"], 2 * wiring["set_size_input"]
-        self.items = Stage(kind, inputs, units, architecture.item_layers)
-        self.feedback = Stage(kind, 2 * units + extra, units, architecture.feedback_layers)
+        self.items = Stage(architecture, inputs, units, architecture.item_layers)
+        self.feedback = Stage(architecture, 2 * units + extra, units, architecture.feedback_layers)
         self.pooled = Stage(
-            kind, units + extra, units, 0 if per_item else architecture.pooled_layers
+            architecture, units + extra, units, 0 if per_item else architecture.pooled_layers
         )
         last = units if per_item else self.pooled.outputs
-        self.readout = Linear(last, wiring.get("outputs", 1), spread=0)
+        self.readout = architecture.readout(last, wiring.get("outputs", 1))
 
     def forward(self, counts: Tensor, mask: Tensor | None = None) -> Tensor:
         """Map counts ``(trials, items, neurons)`` to the output of the task's response.
@@ -51,10 +50,10 @@ class ItemNetwork(Network):
             _require_at_most(x, locations)
             where = torch.eye(locations, dtype=x.dtype, device=x.device)[: x.shape[1]]
             x = torch.cat([x, where.expand(x.shape[0], -1, -1)], -1)
-        rates = self.items(x)
+        rates = self.items(x, mask)
         if self.feedback:
             context = self._pool(rates, mask)[:, None].expand(-1, x.shape[1], -1)
-            rates = self.feedback(torch.cat([rates, context], -1))
+            rates = self.feedback(torch.cat([rates, context], -1), mask)
         if self.wiring["per_item"]:
             return _without_padding(self.readout(rates).squeeze(-1), mask)
         return self.readout(self.pooled(self._pool(rates, mask))).squeeze(-1)
@@ -78,9 +77,9 @@ class PlainNetwork(Network):
         super().__init__(architecture, wiring)
         a, locations, per_item = architecture, wiring["locations"], wiring["per_item"]
         inputs = locations * (wiring["neurons"] + 1)
-        self.hidden = Stage(a.kind, inputs, locations * a.units, a.depth)
+        self.hidden = Stage(architecture, inputs, locations * a.units, a.depth)
         outputs = locations if per_item else wiring.get("outputs", 1)
-        self.readout = Linear(self.hidden.outputs, outputs, spread=0)
+        self.readout = architecture.readout(self.hidden.outputs, outputs)
 
     def forward(self, counts: Tensor, mask: Tensor | None = None) -> Tensor:
         """As ``ItemNetwork.forward``, up to the largest set size that it was built for."""

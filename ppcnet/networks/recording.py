@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from ppcnet.errors import InputError
-from ppcnet.layers import DivisiveNormalization
+from ppcnet.layers import DivisiveNormalization, Linear, Spiking
 from ppcnet.networks.base import Network
 from ppcnet.networks.calling import arguments, on_cpu, testing
 from ppcnet.spec import unknown
@@ -90,7 +90,7 @@ def _parts(module: nn.Module, prefix: str) -> Iterator[tuple[str, nn.Module]]:
     for name, part in module.named_children():
         if not isinstance(part, nn.Sequential | nn.ModuleList | nn.ModuleDict):
             yield prefix + name, part
-        if not isinstance(part, DivisiveNormalization):
+        if not isinstance(part, DivisiveNormalization | Linear | Spiking):
             yield from _parts(part, f"{prefix}{name}.")
 
 

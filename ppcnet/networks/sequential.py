@@ -5,7 +5,8 @@ from typing import NamedTuple, Unpack
 import torch
 from torch import Tensor
 
-from ppcnet.layers import Linear, Memory
+from ppcnet.errors import InputError
+from ppcnet.layers import Memory
 from ppcnet.networks.base import Architecture, Network, Stage, Wiring
 
 
@@ -13,8 +14,8 @@ class SequentialWiring(Wiring):
     bins: int
     reach: float
     """The posterior covers ``±reach`` degrees, in ``bins`` steps."""
-    memory: float
-    """Standard deviation of the shift in memory, in neurons."""
+    memory: float | None
+    """Standard deviation of the shift in memory, in neurons; None if they are not in even steps."""
 
 
 class ChoiceAndEstimate(NamedTuple):
@@ -34,11 +35,11 @@ class SequentialNetwork(Network):
     def __init__(self, architecture: Architecture, **wiring: Unpack[SequentialWiring]) -> None:
         super().__init__(architecture, wiring)
         a, neurons = architecture, wiring["neurons"]
-        self.sensory = Stage(a.kind, neurons, a.units, a.item_layers)
-        self.choice_readout = Linear(a.units, 1, spread=0)
-        self.memory = Memory(wiring["memory"])
-        self.recall = Stage(a.kind, neurons + 2, a.units, a.depth)
-        self.readout = Linear(self.recall.outputs, 1 + wiring["bins"], spread=0)
+        self.sensory = Stage(architecture, neurons, a.units, a.item_layers)
+        self.choice_readout = architecture.readout(a.units, 1)
+        self.memory = Memory(wiring["memory"] or 0)
+        self.recall = Stage(architecture, neurons + 2, a.units, a.depth)
+        self.readout = architecture.readout(self.recall.outputs, 1 + wiring["bins"])
 
     @property
     def grid(self) -> Tensor:
@@ -57,6 +58,10 @@ class SequentialNetwork(Network):
             category: ±1 for each trial, to stand in for the choice where the side is given.
         """
         x = self.scaled(counts, ("trials",))
+        if remembered is None and self.wiring["memory"] is None:
+            raise InputError(
+                "these neurons have no bump to shift; give the task's remembered counts"
+            )
         log_odds = self.choice_readout(self.sensory(x)).squeeze(-1)
         clockwise = ((log_odds if category is None else category.to(x)) > 0).to(x)
         held = self.memory(x) if remembered is None else self.scaled(remembered, ("trials",))

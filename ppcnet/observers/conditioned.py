@@ -1,20 +1,22 @@
 """The observers of Luu & Stocker 2018, who choose a side of a boundary and then estimate.
 
 Angles are degrees from the boundary. The likelihood is given by its natural parameters on the
-line, ``η = (J·m, J)``, of shape ``(2, ...)``.
+line, ``η = (J·m, J)``, of shape ``(2, ...)``; or on a grid over a given ``line``.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from ppcnet.grids import on_grid
 from ppcnet.numerics.quadrature import NEGLIGIBLE, gauss_legendre
 from ppcnet.numerics.special import log_phi
-from ppcnet.spaces import LINE
+from ppcnet.spaces import LINE, Line
 
 NODES = 24
 OBSERVERS = ("self-consistent", "independent", "full", "no-memory")
@@ -90,15 +92,30 @@ class ReadoutProfile:
 
 
 def clockwise_moments(
-    eta: Tensor, prior: TaperedPrior, log_factor: Callable[[Tensor], Tensor] | None = None
+    eta: Tensor,
+    prior: TaperedPrior,
+    log_factor: Callable[[Tensor], Tensor] | None = None,
+    line: Line = LINE,
 ) -> tuple[Tensor, Tensor]:
     """The log mass and the mean of ``prior · likelihood`` over θ > 0.
 
-    The flat part and the taper each get their own nodes, placed where the likelihood is not
-    negligible, so that the result holds for any precision.
-
     Args:
         log_factor: A further, smooth log likelihood of θ, which has one more axis than ``eta[0]``.
+    """
+    theta, terms = _over_a_grid(eta, prior, line) if on_grid(eta) else _about_the_peak(eta, prior)
+    if log_factor is not None:
+        terms = terms + log_factor(theta)
+    top = terms.detach().amax(-1, keepdim=True)
+    weights = (terms - top).clamp_min(-700).exp()
+    mass = weights.sum(-1)
+    return top.squeeze(-1) + mass.log(), (weights * theta).sum(-1) / mass
+
+
+def _about_the_peak(eta: Tensor, prior: TaperedPrior) -> tuple[Tensor, Tensor]:
+    """Nodes, and the log of the weighted integrand at each.
+
+    The flat part and the taper each get their own, placed where the likelihood is not negligible,
+    so that the result holds for any precision.
     """
     h, j = eta[..., None]
     edges = torch.stack(
@@ -112,22 +129,30 @@ def clockwise_moments(
     theta, log_w = (part.flatten(-2) for part in gauss_legendre(low, high, NODES))
     terms = log_w + theta * (h - j / 2 * theta)
     terms[..., NODES:] += prior.log_height(theta[..., NODES:])
-    if log_factor is not None:
-        terms = terms + log_factor(theta)
-    top = terms.detach().amax(-1, keepdim=True)
-    weights = (terms - top).clamp_min(-700).exp()
-    mass = weights.sum(-1)
-    return top.squeeze(-1) + mass.log(), (weights * theta).sum(-1) / mass
+    return theta, terms
+
+
+def _over_a_grid(eta: Tensor, prior: TaperedPrior, line: Line) -> tuple[Tensor, Tensor]:
+    edges, step = eta.new_tensor([0, float(prior.alpha), prior.reach]), line.grid(len(eta)).step
+    panels = [
+        gauss_legendre(a, b, math.ceil(1.6 * (b - a) / step) + 10) for a, b in pairwise(edges)
+    ]
+    theta, log_w = map(torch.cat, zip(*panels, strict=True))
+    return theta, line.log_likelihoods(eta, theta) + log_w + prior.log_height(theta)
 
 
 def mirrored(eta: Tensor, side: Tensor | int) -> Tensor:
     """The evidence as it looks with the given side called clockwise."""
+    if on_grid(eta):
+        last, clockwise = eta.movedim(0, -1), torch.as_tensor(side)[..., None] > 0
+        return last.where(clockwise, last.flip(-1)).movedim(-1, 0)
     return torch.stack(torch.broadcast_tensors(eta[0] * side, eta[1]))
 
 
-def choice_log_odds(sensory: Tensor, prior: TaperedPrior) -> Tensor:
+def choice_log_odds(sensory: Tensor, prior: TaperedPrior, line: Line = LINE) -> Tensor:
     """Log posterior odds of clockwise (eqs. 2 and 3)."""
-    return clockwise_moments(sensory, prior)[0] - clockwise_moments(mirrored(sensory, -1), prior)[0]
+    cw, ccw = (clockwise_moments(e, prior, line=line)[0] for e in (sensory, mirrored(sensory, -1)))
+    return cw - ccw
 
 
 def estimate(
@@ -136,6 +161,7 @@ def estimate(
     choice: Tensor | int,
     sigma_memory: float | Tensor,
     prior: TaperedPrior,
+    line: Line = LINE,
 ) -> Tensor:
     """The posterior mean of θ after a choice.
 
@@ -144,16 +170,16 @@ def estimate(
             choice (eq. 9). ``full`` takes it as evidence: ``p(θ)·p(m_m, c | θ)``.
         remembered: The remembered measurement, with its sensory precision.
     """
-    recalled = LINE.blur(remembered, sigma_memory)
+    recalled = line.blur(remembered, sigma_memory)
     if rule == "self-consistent":
-        return choice * clockwise_moments(mirrored(recalled, choice), prior)[1]
+        return choice * clockwise_moments(mirrored(recalled, choice), prior, line=line)[1]
     sides = recalled.new_tensor([1, -1]).view(2, *[1] * (recalled.ndim - 1))
 
     def log_choice(theta: Tensor) -> Tensor:
-        m, ratio = LINE.measurement(remembered), sigma_memory**2 * remembered[1]
+        m, ratio = line.measurement(remembered), sigma_memory**2 * line.precision(remembered)
         scale = (choice / ((sigma_memory + 1e-6) * (1 + ratio).sqrt()))[..., None]
         return log_phi(scale * ((sides * ratio)[..., None] * theta + m[..., None]))
 
     both = mirrored(recalled, sides)
-    log_mass, mean = clockwise_moments(both, prior, log_choice if rule == "full" else None)
+    log_mass, mean = clockwise_moments(both, prior, log_choice if rule == "full" else None, line)
     return torch.lerp(-mean[1], mean[0], (log_mass[0] - log_mass[1]).sigmoid())

@@ -27,7 +27,7 @@ from ppcnet.numerics.quadrature import legendre_rule
 from ppcnet.numerics.special import log_phi
 from ppcnet.observers import conditioned
 from ppcnet.observers.conditioned import ReadoutProfile, TaperedPrior
-from ppcnet.spaces import LINE
+from ppcnet.spaces import LINE, Line
 
 LEAST_MOTOR_NOISE = 0.5
 """Degrees. Below this a density needs more nodes than is reasonable."""
@@ -84,13 +84,15 @@ class Observer:
         lean, _, guess = map(float, self.habits or (0, 0, 0))
         return np.asarray(_with_blind_guesses(ndtr((theta + lean) / sigma), guess))
 
-    def estimate(self, remembered: Tensor, choice: Tensor | int, given: bool) -> Tensor:
+    def estimate(
+        self, remembered: Tensor, choice: Tensor | int, given: bool, line: Line = LINE
+    ) -> Tensor:
         """Before motor noise and habits, from the natural parameters of what it remembers."""
         if self.profile:
-            recalled = LINE.blur(remembered, self.sigma_memory)
+            recalled = line.summary(line.blur(remembered, self.sigma_memory))
             return self.profile.estimate(recalled, choice if given else None)
         rule = conditioned.rule_of(self.rule, given)
-        return conditioned.estimate(rule, remembered, choice, self.sigma_memory, self.prior)
+        return conditioned.estimate(rule, remembered, choice, self.sigma_memory, self.prior, line)
 
 
 def _with_blind_guesses(p_choice: Any, guess: float) -> Any:

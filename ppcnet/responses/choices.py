@@ -72,6 +72,10 @@ class Choice(Response):
     def log_posterior(self, output: Tensor) -> Tensor:
         return log_posterior(self.by_alternative(output))
 
+    def comparable(self, output: Tensor) -> Tensor:
+        """Numbers that differ if two outputs do, unless both all but rule an answer out."""
+        return self.log_posterior(output).clamp_min(-15)
+
     def guesses(self, mask: Tensor) -> Tensor:
         """The probability of each alternative on a lapse, ``(trials, alternatives)``."""
         return torch.full(

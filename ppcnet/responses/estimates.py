@@ -37,6 +37,10 @@ class Number(Response):
     def degrees(self, output: Tensor) -> Tensor:
         return self.space.wrap(output)
 
+    def comparable(self, output: Tensor) -> Tensor:
+        """Numbers that differ if two estimates do."""
+        return output if self.space.is_line else self.space.statistics(output)
+
     def loss(self, output: Tensor, target: Tensor) -> Tensor:
         """The squared error in degrees²."""
         return self.space.wrap(output - target).square().mean()

@@ -11,6 +11,9 @@ SMALLEST, LARGEST = 1e-3, 1e4
 SETS = 1024
 """Of locations, among which a task asks to choose."""
 NODES = 10_000
+GRID_NODES = 4001
+GRID_VALUES = 50_000_000
+"""Stimuli times gains on the observer's grid, times the neurons or the items of a trial."""
 
 WEIGHTS = 10_000_000
 VALUES_IN_A_STEP = 250_000_000

@@ -5,6 +5,7 @@ from ppcnet.configs import BUILT_IN
 STUDIES = {
     "ablation": "Is divisive normalization needed?",
     "generalization": "Unseen gains, set sizes and tuning widths.",
+    "realism": "Does the result survive real neurons, spikes and Dale's law?",
     "which-rule": "Is a network that learns from labels optimal or max?",
     "self-consistency": "Does self-consistency have to be taught?",
     "luu2018": "The figures of Luu & Stocker 2018, from their data.",

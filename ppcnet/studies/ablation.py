@@ -9,6 +9,7 @@ import ppcnet
 from ppcnet.analysis.figures.charts import chart
 from ppcnet.analysis.scoring.results import Result
 from ppcnet.layers import DivisiveNormalization
+from ppcnet.studies.rivals import best_rates, matched_units
 from ppcnet.studies.running import Study
 
 KINDS = ("lin", "quad", "ldn", "qdn", "mlp", "relu")
@@ -17,9 +18,9 @@ LOSS = "information loss (%)"
 
 def run(study: Study) -> None:
     configs = study.size(["search"], ["search", "change-detection", "self-consistent"])
-    rates, seeds = study.size([0.003, 0.02], [0.001, 0.005, 0.025]), range(study.size(1, 5))
+    seeds = range(study.size(1, 5))
     steps = study.size(300, 1200)
-    cells = {
+    cells: dict[tuple[str, str], dict[str, Any]] = {
         (config, kind): {
             "network.kind": kind,
             "network.units": matched_units(config, kind),
@@ -29,22 +30,9 @@ def run(study: Study) -> None:
         if (config, kind) != ("self-consistent", "relu")  # with one item it is the same as mlp
     }
 
-    # Each kind gets its best learning rate, chosen on a seed that is not reported.
-    tuning = study.train(
-        {
-            f"tuning/{config}/{kind}/{rate}": (
-                config,
-                changes | {"train.learning_rate": rate, "seed": 99},
-            )
-            for ((config, kind), changes), rate in product(cells.items(), rates)
-        }
-    )
+    rates = best_rates(study, {f"{c}/{k}": (c, changes) for (c, k), changes in cells.items()})
     for (config, kind), changes in cells.items():
-        losses = {
-            r: tuning.get(f"tuning/{config}/{kind}/{r}", {}).get("information_loss", 1e9)
-            for r in rates
-        }
-        changes["train.learning_rate"] = min(losses, key=losses.__getitem__)
+        changes["train.learning_rate"] = rates[f"{config}/{kind}"]
     runs = {
         f"{c}/{k}/{seed}": (c, cells[c, k] | {"seed": seed})
         for (c, k), seed in product(cells, seeds)
@@ -79,18 +67,6 @@ def run(study: Study) -> None:
     trained = table[table["network"] != "qdn, division cut"]
     figure = chart(trained, caption, "network", LOSS, panel="task", log="y")
     study.add("ablation", "Information loss (%) by kind of network", finding, summary, loss=figure)
-
-
-def matched_units(config: str, kind: str) -> int:
-    """The width at which a kind has about as many parameters as the config's own network."""
-    experiment = ppcnet.read_config(config)
-
-    def size(**changes: Any) -> int:
-        network = experiment.task.network(experiment.network.model_copy(update=changes))
-        return sum(parameter.numel() for parameter in network.parameters())
-
-    target = size()
-    return min(range(2, 72), key=lambda units: abs(size(kind=kind, units=units) - target))
 
 
 def without_division(study: Study, run: str) -> Result:

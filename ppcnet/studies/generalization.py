@@ -11,7 +11,7 @@ TRAINING: dict[str, dict[str, object]] = {
     "standard": {},
     "shared-gain": {"task.shared_reliability": True},
     "sizes-1-to-8": {"task.set_sizes": [1, 2, 4, 8]},
-    "sharpening": {"task.kind": "search-contrast"},
+    "sharpening": {"task.population.sharpening": [[0.5, 0.5], [3, 2]]},
 }
 
 

@@ -15,10 +15,6 @@ TEACHERS: dict[str, dict[str, object]] = {
     "truth-without-choice": {"train.targets": "labels", "network.choice_feedback": False},
 }
 OBSERVERS = ("self-consistent", "independent", "full")
-CAVEAT = (
-    "Memory splits each count between neurons 12° apart. A shift much smaller than that leaves a "
-    "trace in the split, which a network that learns from the truth can use and no observer does."
-)
 MEMORY = "memory noise (°)"
 
 
@@ -64,9 +60,7 @@ def compare_teachers(study: Study) -> None:
     figure = chart(
         table, caption, MEMORY, "RMS distance (°)", by="observer", panel="trained on", log="y"
     )
-    study.add(
-        "distance", "RMS distance (°) to each observer", f"{finding}. {CAVEAT}", wide, curves=figure
-    )
+    study.add("distance", "RMS distance (°) to each observer", f"{finding}.", wide, curves=figure)
 
     table = pd.DataFrame(shares)
     wide = table.pivot_table("inconsistent (%)", MEMORY, "trained on", sort=False)

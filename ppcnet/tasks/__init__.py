@@ -1,6 +1,6 @@
 """Tasks: each owns a generative model and lists its observers."""
 
-from ppcnet.tasks import classics, contrast
+from ppcnet.tasks import classics
 from ppcnet.tasks.base import Task
 from ppcnet.tasks.change import Change
 from ppcnet.tasks.decision import DecisionTask
@@ -18,5 +18,4 @@ __all__ = [
     "SelfConsistent",
     "Task",
     "classics",
-    "contrast",
 ]

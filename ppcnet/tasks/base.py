@@ -31,8 +31,9 @@ Use = Literal[
 TASKS: dict[str, type["Task"]] = {}
 """Every task class that has been defined, by the default of its ``kind``."""
 
+POISSON_LIKE = "poisson_like"
 CHUNK_VALUES = 2**21
-"""Trials are drawn in chunks of about this many spike counts, which keeps memory flat."""
+"""Trials are drawn in chunks of about this many values, which keeps memory flat."""
 
 
 class Task(Spec):
@@ -62,6 +63,23 @@ class Task(Spec):
     @abstractmethod
     def observer_names(self) -> tuple[str, ...]:
         """The observers that a network is compared with. The first is its teacher."""
+
+    @property
+    def compared_with(self) -> tuple[str, ...]:
+        """Those, and for a code that is not Poisson-like the observer who takes it for one."""
+        return tuple(
+            dict.fromkeys(self.observer_names + (() if self.is_poisson_like else (POISSON_LIKE,)))
+        )
+
+    @property
+    @abstractmethod
+    def is_poisson_like(self) -> bool:
+        """Whether its neurons' likelihood has a closed form, or else needs a grid."""
+
+    @property
+    def values_per_trial(self) -> int:
+        """Of the counts or of the evidence, whichever takes more room."""
+        return self.counts_per_trial
 
     @property
     def title(self) -> str:
@@ -163,8 +181,13 @@ class Task(Spec):
     def require_sound(self) -> None:
         """Raise ``InputError`` if the observer plainly does not belong to the generative model."""
 
+    @property
+    def units(self) -> int:
+        """In a layer, unless the config says. Two numbers no longer sum up other codes."""
+        return Architecture().units if self.is_poisson_like else 32
+
     def chunks(self, trials: int) -> Iterator[int]:
-        size = max(1, CHUNK_VALUES // self.counts_per_trial)
+        size = max(1, CHUNK_VALUES // self.values_per_trial)
         return (min(size, trials - start) for start in range(0, trials, size))
 
     def in_chunks(

@@ -2,20 +2,28 @@
 
 import math
 from functools import partial
+from typing import cast
 
 import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from ppcnet.distributions import AnyDistribution, Distribution, Gaussian, PointMasses, Uniform
+from ppcnet.distributions import (
+    AnyDistribution,
+    Continuous,
+    Distribution,
+    Gaussian,
+    PointMasses,
+    Uniform,
+)
 from ppcnet.errors import InputError
-from ppcnet.evidence import Evidence
+from ppcnet.evidence import Evidence, GridEvidence
 from ppcnet.numerics.quadrature import NEGLIGIBLE, log_half_circle, log_integral
 from ppcnet.numerics.special import log_i0
 from ppcnet.responses.base import Columns
-from ppcnet.spaces import LINE, Circle
-from ppcnet.tasks.display import Layout
+from ppcnet.spaces import Circle
 from ppcnet.tasks.targets import TargetTask
+from ppcnet.tasks.trials import Layout
 
 
 class Change(TargetTask):
@@ -51,9 +59,9 @@ class Change(TargetTask):
     def check(self) -> None:
         self.first.require_space(self.space, "first")
         self.change.require_space(self.space, "change")
-        if not isinstance(self.first, Gaussian if self.space is LINE else Uniform):
+        if not isinstance(self.first, Gaussian if self.space.is_line else Uniform):
             raise InputError("first must be uniform on the circle, or gaussian on the line")
-        if self.space is not LINE and not isinstance(self.change, Uniform | PointMasses):
+        if not self.space.is_line and not isinstance(self.change, Uniform | PointMasses):
             raise InputError("on the circle, change must be uniform, fixed or discrete")
         if self.question == "2afc":
             raise InputError("a change task can detect, localize or categorize, but not 2afc")
@@ -67,19 +75,19 @@ class Change(TargetTask):
 
     def local_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
         """``log ∫ p(x, y | Δ)·p(Δ) dΔ − log p(x, y | Δ = 0)`` (the second eq. 20)."""
-        x, y = evidence.natural.unbind(-1)
-        if self.space is LINE:
-            ratio = self.change.log_marginal(LINE, self._of_the_change(x, y), side)
+        if self.space.is_line or isinstance(evidence, GridEvidence):
+            ratio = self.change.log_marginal(self.space, self._of_the_change(evidence), side)
         else:
-            ratio = self._on_circle(x, y, side)
+            ratio = self._on_circle(evidence.natural[..., 0], evidence.natural[..., 1], side)
         return ratio - self.change.log_mass(self.space, side)
 
     def shared_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
-        x, y = evidence.natural.unbind(-1)
-        if self.space is LINE:
-            ratio = self.change.log_marginal(LINE, self._of_the_change(x, y).sum(-1), side)
+        if self.space.is_line or isinstance(evidence, GridEvidence):
+            ratio = self.change.log_marginal(
+                self.space, self._of_the_change(evidence).sum(-1), side
+            )
         else:
-            ratio = self._shared_on_circle(x, y, side)
+            ratio = self._shared_on_circle(evidence.natural[..., 0], evidence.natural[..., 1], side)
         return ratio - self.change.log_mass(self.space, side)
 
     def measurements(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
@@ -90,9 +98,24 @@ class Change(TargetTask):
         difference, valid = self.measurements(evidence)
         return difference.abs() * valid, valid
 
-    def _of_the_change(self, x: Tensor, y: Tensor) -> Tensor:
-        """With the first stimulus integrated out, the likelihood of Δ is again Gaussian."""
+    def log_absent(self, evidence: Evidence) -> Tensor:
+        first, second = self._with_priors(cast(GridEvidence, evidence))
+        return (first + second).logsumexp((0, 1)).sum(-1)
+
+    def _with_priors(self, evidence: GridEvidence) -> tuple[Tensor, Tensor]:
+        """Both views by gain. The first is weighted by the priors of its stimulus and the gain."""
+        first, second = evidence.by_gain.unbind(-1)
+        stimuli = self.space.grid(len(first)).stimuli
+        log_prior = cast(Continuous, self.first).log_density(self.space, stimuli)
+        return first + (log_prior[:, None] + evidence.log_gain_prior)[..., None, None], second
+
+    def _of_the_change(self, evidence: Evidence) -> Tensor:
+        """The likelihood of Δ against that of none, with the first stimulus integrated out."""
+        if isinstance(evidence, GridEvidence):
+            first, second = self._with_priors(evidence)
+            return self.space.grid(len(first)).of_change(first, second, evidence.mask)
         assert isinstance(self.first, Gaussian)
+        x, y = evidence.natural.unbind(-1)
         h, j = x[0] + self.first.mean / self.first.sd**2, x[1] + self.first.sd**-2
         return torch.stack([j * y[0] - y[1] * h, j * y[1]]) / (j + y[1])
 

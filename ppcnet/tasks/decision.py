@@ -20,8 +20,9 @@ from ppcnet.runtime import limits
 from ppcnet.runtime.cores import in_order
 from ppcnet.runtime.seeds import stream
 from ppcnet.spec import Several
-from ppcnet.tasks.base import Use
-from ppcnet.tasks.display import DisplayTask, Trials
+from ppcnet.tasks.base import POISSON_LIKE, Use
+from ppcnet.tasks.display import DisplayTask
+from ppcnet.tasks.trials import Trials
 
 TUNING_TRIALS = 100_000
 
@@ -93,6 +94,13 @@ class DecisionTask(DisplayTask):
 
     def optimal(self, evidence: Evidence) -> Tensor:
         """Posterior log odds; or among several answers, the log posterior up to a constant."""
+        if parts := self.across_gains(evidence):
+            posteriors = torch.stack(
+                [self.response.log_posterior(self.optimal(p)) for p, _ in parts]
+            )
+            weights = torch.stack([weight for _, weight in parts]) - posteriors[..., 0]
+            joint = (weights[..., None] + posteriors).logsumexp(0)
+            return joint[:, 1] - joint[:, 0] if self.two_way else joint.log_softmax(-1)
         ratio = self.log_likelihood_ratio(evidence)
         if ratio.shape != (expected := self.response.shape(*evidence.natural.shape[1:3])):
             raise InputError(
@@ -143,7 +151,13 @@ class DecisionTask(DisplayTask):
     def answers_to(self, trials: Trials, output: Tensor) -> Answers:
         evidence = trials.evidence
         outputs = {"network": output, "optimal": self.optimal(evidence)}
-        rules = {name: self._decided(name, evidence) for name in self.observer_names[1:]}
+        if not self.is_poisson_like:  # it has a posterior of its own, however wrong
+            outputs[POISSON_LIKE] = self.variable(POISSON_LIKE, evidence)
+        rules = {
+            name: self._decided(name, evidence)
+            for name in self.observer_names
+            if name not in outputs
+        }
         return Answers(trials.label, outputs | rules, self.log_prior(evidence.mask))
 
     def prepare_observers(self) -> None:
@@ -181,9 +195,11 @@ def _calibrations(
     """
     rng = stream(0, "criteria")
     n = min(TUNING_TRIALS, 16 * TUNING_TRIALS // task.set_sizes[0])
-    parts = [task.sample(size, rng).evidence for size in task.chunks(n)]
-    optimal = torch.cat([task.optimal(part) for part in parts])
-    variables = [torch.cat([task.variable(r, part, **values) for part in parts]) for r in rules]
+    chunks = (task.sample(size, rng).evidence for size in task.chunks(n))
+    found = [
+        [task.optimal(part), *(task.variable(r, part, **values) for r in rules)] for part in chunks
+    ]
+    optimal, *variables = map(torch.cat, zip(*found, strict=True))
     return {
         name: choices.Calibration.fit(variable, optimal)
         for name, variable in zip(rules, variables, strict=True)

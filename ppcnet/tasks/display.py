@@ -1,18 +1,20 @@
 """Tasks that show a display of items, each encoded by its own population."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, field_validator, model_validator
 from torch import Tensor, nn
 
-from ppcnet.distributions import Uniform
+from ppcnet.distributions import GAUSSIAN_SPAN, GRID_SPAN, Uniform
 from ppcnet.errors import InputError
-from ppcnet.evidence import Encoder, Evidence
+from ppcnet.evidence import Encoder, Evidence, GridEvidence
 from ppcnet.networks import Architecture, ItemNetwork, Network, PlainNetwork
 from ppcnet.networks.calling import arguments, takes_mask
 from ppcnet.noise import MeasurementNoise
@@ -24,84 +26,17 @@ from ppcnet.populations import AnyPopulation, CirclePopulation
 from ppcnet.responses import Answers, Choice, Number
 from ppcnet.responses.base import Columns, numbered
 from ppcnet.runtime import limits
-from ppcnet.spaces import Space
+from ppcnet.spaces import Line, Space
 from ppcnet.spec import Levels, unknown
-from ppcnet.tasks.base import Targets, Task, Use
+from ppcnet.tasks.base import POISSON_LIKE, Targets, Task, Use
+from ppcnet.tasks.neurons import Neurons, on_a_grid
+from ppcnet.tasks.trials import Displays, Layout, Trials, pick
 
 GAIN_LEVELS = 5
 
 
-class Displays(NamedTuple):
-    """What is shown on some trials. ``stimuli`` and ``label`` are as in ``Trials``.
-
-    Attributes:
-        level: Each item's index into the task's reliabilities.
-        mask, probed: The items that are shown, and those that the question is about.
-    """
-
-    stimuli: Tensor
-    label: Tensor
-    level: Tensor
-    mask: Tensor
-    probed: Tensor
-
-
-class Layout(NamedTuple):
-    """What every display of a task has in common, so that a table can be checked against it.
-
-    Attributes:
-        of_changes: An item's value is its change between two displays.
-        centre: The value about which items are spread; None for the first item's own.
-        values: By their key in the config, the values of targets and then of distractors. A list
-            is empty for a continuum.
-        homogeneous: Whether distractors that are free to differ are equal.
-        targets: How many items are targets when any is.
-        detects: The answer is whether there is a target.
-    """
-
-    of_changes: bool = False
-    centre: float | None = 0.0
-    values: dict[str, list[float]] | None = None
-    homogeneous: bool | None = None
-    targets: int | str | None = None
-    detects: bool = False
-
-
-@dataclass(frozen=True)
-class Trials:
-    """A batch of trials, padded to the largest set size.
-
-    Attributes:
-        stimuli: Degrees, ``(trials, items)``, with a last axis of 2 for two displays.
-        label: The true alternative counted from 0, or the true value, ``(trials,)``.
-        reliability: The gain of each item, or ``1/σ²`` for measurements, ``(trials, items)``.
-        counts: ``(trials, items, neurons)``, two populations in a row for two displays, and then
-            two cues if the task has probes; or None if it has measurement noise in place of spikes.
-    """
-
-    stimuli: Tensor
-    label: Tensor
-    reliability: Tensor
-    counts: Tensor | None
-    evidence: Evidence
-
-    @property
-    def inputs(self) -> tuple[Tensor, Tensor]:
-        """The arguments of the network."""
-        if self.counts is None:
-            raise InputError("a network reads spike counts, not measurements; set task.noise=null")
-        return self.counts, self.evidence.shown
-
-    @property
-    def gain(self) -> Tensor:
-        """The mean over each trial's items."""
-        return self.reliability.sum(-1) / self.evidence.set_size
-
-
 class DisplayTask(Task):
     scored_by: ClassVar[dict[str, str]] = {"gain": "mean gain", "set_size": "set size"}
-    needs_even_rate: ClassVar[bool] = True
-    """False for a task whose observer allows for a summed rate that varies with the stimulus."""
 
     set_sizes: Levels[Annotated[int, Field(ge=1, le=limits.ITEMS)]] = (4,)
     """Numbers of items. Each trial draws one."""
@@ -110,6 +45,8 @@ class DisplayTask(Task):
     test display. 0 is all of them."""
     gains: Levels[Annotated[float, Field(ge=1e-6, le=1e6)]] = (0.5, 3.0)
     """Peak mean spike counts. Each item draws one, and the network is never told which."""
+    gain_distribution: Literal["levels", "uniform", "log-uniform"] = "levels"
+    """levels draws one of the gains. uniform and log-uniform draw any value in their range."""
     shared_reliability: bool = False
     """Draw one gain, or one noise level, for all the items of a trial."""
     period: int = 180
@@ -140,14 +77,17 @@ class DisplayTask(Task):
 
     @property
     def encoder(self) -> Encoder:
-        if self.noise is None and self.needs_even_rate:
-            # Only spikes need this, so it does not stand in the way of fitting measurements.
-            self.population.require_exact(self.span)
-        return self.noise or self.population
+        return self.noise or self._neurons
+
+    @property
+    def is_poisson_like(self) -> bool:
+        return self.population.is_poisson_like(self.span, max(self.gains))
 
     @property
     def gain_levels(self) -> list[float]:
-        return sorted(set(self.gains))
+        if self.gain_distribution == "levels":
+            return sorted(set(self.gains))
+        return list(self._gain_quantile(np.linspace(0, 1, GAIN_LEVELS)).tolist())
 
     @property
     def layout(self) -> Layout:
@@ -200,7 +140,20 @@ class DisplayTask(Task):
 
     @property
     def space(self) -> Space:
-        return self.population.space
+        space = self.population.space
+        if not space.is_line or self.is_poisson_like:
+            return space
+        # A grid needs room for the tails of every distribution, and for shared noise.
+        return Line(GRID_SPAN * (self.span / GAUSSIAN_SPAN + self.population.differential))
+
+    @property
+    def values_per_trial(self) -> int:
+        neurons = None if self.noise else self._neurons
+        if neurons is None or neurons.decoder is None:
+            return self.counts_per_trial
+        gains = len(neurons.decoder.gains.values) if neurons.share_gains else 1
+        values = max(self.set_sizes) * self.displays * neurons.decoder.grid.size * gains
+        return max(self.counts_per_trial, values)
 
     @property
     def counts_per_trial(self) -> int:
@@ -230,14 +183,19 @@ class DisplayTask(Task):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not isinstance(self.population, CirclePopulation):
+        if self.population.space.is_line:
             if self.period != 180:
-                raise InputError("period needs population.kind=circle")
+                raise InputError("period needs a population on the circle")
         elif self.population.period != self.period:
             if self.population.period != 180:
                 raise InputError("give the period as task.period, and not under population")
             # The task is frozen, but nothing has seen it yet.
             self.__dict__["population"] = self.population.model_copy(update={"period": self.period})
+        self.population.require_to_cover(self.span)
+        if self.gain_distribution != "levels" and len(set(self.gains)) != 2:
+            raise InputError(
+                f"a {self.gain_distribution} gain needs two gains: the least and the most"
+            )
         if self.probes > min(self.set_sizes):
             raise InputError(f"{self.probes} probes do not fit in {min(self.set_sizes)} items")
         self.check()
@@ -246,7 +204,7 @@ class DisplayTask(Task):
         return self
 
     def require_observer(self, name: str, what: str = "observer") -> None:
-        built_in = ["optimal", *self.rules]
+        built_in = ["optimal", *self.rules, *([] if self.is_poisson_like else [POISSON_LIKE])]
         if name not in (*built_in, *OWN_RULES):
             raise InputError(
                 f"{unknown(what, name, [*built_in, *OWN_RULES])} (for a rule of your own, name its "
@@ -259,6 +217,8 @@ class DisplayTask(Task):
         """A named observer: the optimal one, one of the task's rules, or a user's."""
         self.require_observer(observer)
         rule = self.rules.get(observer) or Rule(self.optimal, free_criterion=False)
+        if observer == POISSON_LIKE:
+            rule = rule._replace(variable=lambda evidence: self.optimal(evidence.as_poisson_like()))
         if own := OWN_RULES.get(observer):
             rule = own._replace(variable=partial(own_rules.apply, own.variable, self))
         return rule._replace(free_criterion=self.two_way) if rule.free_criterion is None else rule
@@ -284,7 +244,7 @@ class DisplayTask(Task):
         """Raise ``InputError`` if the settings do not go together."""
 
     def unused_by(self, use: Use) -> list[str]:
-        neurons = ["task.gains", "task.population"]
+        neurons = ["task.gains", "task.gain_distribution", "task.population"]
         if use == "fit":
             return [*neurons, "task.noise", "task.shared_reliability"]
         from_the_table = ["task.set_sizes"] if use == "simulate --stimuli" else []
@@ -308,6 +268,9 @@ class DisplayTask(Task):
     def show(self, displays: Displays, rng: Generator) -> Trials:
         stimuli, label, level, mask, probed = displays
         reliability = torch.tensor(self.reliabilities, dtype=torch.float64)[level] * mask
+        if self.gain_distribution != "levels" and self.noise is None:
+            shares = rng.random((len(mask), 1) if self.shared_reliability else mask.shape)
+            reliability = torch.from_numpy(self._gain_quantile(shares)) * mask
         seen = reliability if self.displays == 1 else reliability[..., None].expand_as(stimuli)
         if self.tests_only_probes:
             seen = torch.stack([reliability, reliability * probed], -1)
@@ -316,6 +279,39 @@ class DisplayTask(Task):
             counts = torch.cat([counts, torch.stack([probed, mask & ~probed], -1)], -1)
         return Trials(stimuli, label, reliability, counts, self.probing(evidence, probed))
 
+    def decode(self, counts: Tensor | ArrayLike, mask: Tensor | None = None) -> Evidence:
+        """The exact evidence in counts as a network gets them, whatever the neurons."""
+        r, neurons = torch.as_tensor(counts), self.population.neurons
+        if r.ndim != 3 or r.shape[-1] != self._counts_per_item:
+            expected = f"(trials, items, {self._counts_per_item})"
+            raise InputError(f"counts have shape {tuple(r.shape)}; expected {expected}")
+        mask = r.new_ones(r.shape[:2], dtype=torch.bool) if mask is None else mask
+        probed = mask & (r[..., -2] > 0) if self.probes else mask
+        seen = mask
+        if self.displays > 1:
+            seen = torch.stack([mask, probed if self.tests_only_probes else mask], -1)
+        r = r[..., : self.displays * neurons].reshape(*seen.shape, neurons) * seen[..., None]
+        return self.probing(self._neurons.decode(self.space, r, seen, mask), probed)
+
+    def across_gains(self, evidence: Evidence) -> list[tuple[Evidence, Tensor]]:
+        """Where all items share a gain that matters, the evidence given each, with a log weight.
+
+        The weight is the gain's prior, times the likelihood of the reference.
+        """
+        if (
+            not (isinstance(evidence, GridEvidence) and self.shared_reliability)
+            or len(evidence.log_gain_prior) == 1
+        ):
+            return []
+        parts = zip(evidence.given_each_gain(), evidence.log_gain_prior, strict=True)
+        return [(part, prior + self.log_reference(part)) for part, prior in parts]
+
+    def log_reference(self, evidence: Evidence) -> Tensor:
+        """``log p(evidence | the first answer)``, or for an estimate ``log p(evidence)``."""
+        raise InputError(
+            f"with these neurons, shared_reliability needs {self.kind} to define log_reference()"
+        )
+
     def probing(self, evidence: Evidence, probed: Tensor) -> Evidence:
         """The evidence of all that was shown, once it is known which items are asked about."""
         if not self.probes:
@@ -323,13 +319,15 @@ class DisplayTask(Task):
         natural = evidence.natural
         if self.tests_only_probes:  # an item that is seen only once says nothing of a change
             natural = natural * probed[..., None]
-        return Evidence(self.space, natural, probed, unprobed=evidence.mask & ~probed)
+        return replace(evidence, natural=natural, mask=probed, unprobed=evidence.mask & ~probed)
 
     def network(self, architecture: Architecture) -> nn.Module:
-        mean_gain = sum(self.gains) / len(self.gains)
+        gains = np.array(self.gains)
+        if self.gain_distribution != "levels":
+            gains = self._gain_quantile(np.arange(0.005, 1, 0.01))
         wiring: dict[str, Any] = {
             "neurons": self._counts_per_item,
-            "typical_total": mean_gain * self.population.spikes_per_gain,
+            "typical_total": self.population.typical_total(float(gains.mean())),
             "per_item": self.asks_location,
             "outputs": self.response.outputs,
             **({"cues": 2} if self.probes else {}),
@@ -373,7 +371,9 @@ class DisplayTask(Task):
     def compare(self, trials: Trials, output: Tensor, rng: Generator) -> Columns:
         """A trial's ``gain`` is the mean gain of its items, to the nearest of five levels."""
         levels = torch.tensor(self.gains, dtype=torch.float64)
-        if not self.shared_reliability and max(self.set_sizes) > 1:
+        if self.gain_distribution != "levels":
+            levels = torch.tensor(self.gain_levels, dtype=torch.float64)
+        elif not self.shared_reliability and max(self.set_sizes) > 1:
             levels = torch.linspace(levels.min(), levels.max(), GAIN_LEVELS, dtype=torch.float64)
         return {
             "gain": levels[(trials.gain[:, None] - levels).abs().argmin(-1)],
@@ -406,8 +406,12 @@ class DisplayTask(Task):
         }
         return {"set_size": trials.evidence.set_size} | items | probes
 
+    @property
+    def _neurons(self) -> Neurons:
+        return Neurons(self.population) if self.is_poisson_like else on_a_grid(self)
 
-def pick(mask: Tensor, count: int, rng: Generator) -> Tensor:
-    """Some of each trial's items, at random."""
-    lots = torch.from_numpy(rng.random(mask.shape)) + mask
-    return torch.zeros_like(mask).scatter_(1, lots.topk(count).indices, True)
+    def _gain_quantile(self, share: NDArray[np.float64]) -> NDArray[np.float64]:
+        low, high = min(self.gains), max(self.gains)
+        if self.gain_distribution == "uniform":
+            return low + share * (high - low)
+        return np.asarray(low * (high / low) ** share)

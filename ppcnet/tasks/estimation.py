@@ -10,9 +10,9 @@ from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
 from ppcnet.responses import Angle, Answers, Number
 from ppcnet.runtime.seeds import stream
-from ppcnet.spaces import LINE
 from ppcnet.tasks.base import Use
-from ppcnet.tasks.display import DisplayTask, Trials
+from ppcnet.tasks.display import DisplayTask
+from ppcnet.tasks.trials import Trials
 
 
 class EstimationTask(DisplayTask):
@@ -40,17 +40,17 @@ class EstimationTask(DisplayTask):
     @property
     def guess_reach(self) -> float:
         """A guess is uniform within so many degrees of 0."""
-        return max(self.span, 90.0) if self.space is LINE else self.period / 2
+        return max(self.span, 90.0) if self.space.is_line else self.period / 2
 
     @property
     def response(self) -> Number:
-        return (Number if self.space is LINE else Angle)(self.answer[0], self.space)
+        return (Number if self.space.is_line else Angle)(self.answer[0], self.space)
 
     def stimuli_and_label(self, mask: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
         return self.stimuli_and_value(mask, rng)
 
     def answers_to(self, trials: Trials, output: Tensor) -> Answers:
-        estimates = {name: self.variable(name, trials.evidence) for name in self.observer_names}
+        estimates = {name: self.variable(name, trials.evidence) for name in self.compared_with}
         return Answers(trials.label, {"network": output} | estimates)
 
     def variable_shape(self, trials: int, items: int) -> tuple[int, ...]:

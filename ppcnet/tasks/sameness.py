@@ -1,5 +1,7 @@
 """Are all the items the same? (van den Berg et al. 2012, in Ma et al. 2015.)"""
 
+from typing import cast
+
 import torch
 from numpy.random import Generator
 from torch import Tensor
@@ -7,11 +9,12 @@ from torch import Tensor
 from ppcnet.distributions import AnyDistribution, Gaussian, PointMasses, Uniform, VonMises
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
+from ppcnet.grids import on_grid
 from ppcnet.observers.rules import DEGREES, Rule, max_difference
-from ppcnet.spaces import LINE, Circle
+from ppcnet.spaces import Circle, Line
 from ppcnet.spec import Spread
 from ppcnet.tasks.decision import DecisionTask
-from ppcnet.tasks.display import Layout
+from ppcnet.tasks.trials import Layout
 
 
 class Sameness(DecisionTask):
@@ -42,10 +45,11 @@ class Sameness(DecisionTask):
 
     @property
     def _scatter(self) -> Gaussian | VonMises:
-        if self.space is LINE:
+        space = self.population.space
+        if space.is_line:
             return Gaussian(sd=self.scatter)
         information = torch.tensor([self.scatter**-2], dtype=torch.float64)
-        return VonMises(kappa=float(self.space.precision_of(information)))
+        return VonMises(kappa=float(space.precision_of(information)))
 
     def check(self) -> None:
         self.mean.require_space(self.space, "mean")
@@ -59,13 +63,16 @@ class Sameness(DecisionTask):
 
     def log_likelihood_ratio(self, evidence: Evidence) -> Tensor:
         eta = evidence.natural
-        return self.mean.log_marginal(self.space, eta.sum(-1)) - self._log_scattered(eta)
+        return self.mean.log_marginal(self.space, eta.sum(-1)) - self.log_reference(evidence)
 
-    def _log_scattered(self, eta: Tensor) -> Tensor:
-        scatter = self._scatter
+    def log_reference(self, evidence: Evidence) -> Tensor:
+        eta, scatter = evidence.natural, self._scatter
         if isinstance(scatter, Gaussian):
-            about_mean = self.mean.log_marginal(LINE, LINE.blur(eta, scatter.sd).sum(-1))
-            return about_mean + scatter.log_marginal(LINE, eta).sum(-1)
+            line = cast(Line, self.space)
+            blurred = line.blur(eta, scatter.sd) * evidence.shown
+            about_mean = self.mean.log_marginal(line, blurred.sum(-1))
+            # Natural parameters hold no constant factor.
+            return about_mean + (0 if on_grid(eta) else scatter.log_marginal(line, eta).sum(-1))
 
         circle = self.space
         assert isinstance(circle, Circle)

@@ -1,6 +1,9 @@
 """Visual search (Ma et al. 2015, eqs. 6 to 19)."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast
 
 import torch
 from numpy.random import Generator
@@ -16,12 +19,13 @@ from ppcnet.distributions import (
     Uniform,
 )
 from ppcnet.errors import InputError
-from ppcnet.evidence import Evidence
+from ppcnet.evidence import Evidence, GridEvidence
+from ppcnet.grids import on_grid
 from ppcnet.responses.base import Columns
-from ppcnet.spaces import LINE
+from ppcnet.spaces import LINE, Line
 from ppcnet.spec import SpreadOrZero
-from ppcnet.tasks.display import Layout
 from ppcnet.tasks.targets import TargetTask
+from ppcnet.tasks.trials import Layout
 
 SAME = 0.01
 """Degrees within which two stimuli are taken to be equal."""
@@ -87,7 +91,7 @@ class Search(TargetTask):
     def check(self) -> None:
         self.target.require_space(self.space, "target")
         self.distractor.require_space(self.space, "distractor")
-        if self.external_noise and self.space is not LINE:
+        if self.external_noise and not self.space.is_line:
             raise InputError("external_noise needs population.kind=line")
         if self._are_related and self.targets != 1:
             raise InputError("homogeneous or correlated distractors need targets=1")
@@ -113,11 +117,31 @@ class Search(TargetTask):
         if not self._are_related:
             return as_target - common.log_marginal(space, eta)
         if scatter:  # what is left of each item's evidence is about the common value
-            as_target = as_target - scatter.log_marginal(LINE, eta)
-            eta = LINE.blur(eta, scatter.sd)
+            if not on_grid(eta):  # natural parameters hold no constant factor
+                as_target = as_target - scatter.log_marginal(space, eta)
+            eta = self._blur(eta, scatter.sd) * evidence.shown
         together = eta.sum(-1, keepdim=True)
         others = common.log_marginal(space, together - eta)
         return as_target + others - common.log_marginal(space, together)
+
+    def log_absent(self, evidence: Evidence) -> Tensor:
+        eta, (common, scatter) = self._natural(evidence), self._distractors
+        if not self._are_related:
+            return common.log_marginal(self.space, eta).sum(-1)
+        eta = self._blur(eta, scatter.sd if scatter else 0) * evidence.shown
+        return common.log_marginal(self.space, eta.sum(-1))
+
+    def arrays(self, evidence: Evidence) -> Sequence[Evidence]:
+        """A location has one gain, so a distractor in the other array tells of it."""
+        if not isinstance(evidence, GridEvidence) or len(evidence.log_gain_prior) == 1:
+            return evidence.views()
+        if self._are_related and not self.shared_reliability:
+            raise InputError("with these neurons, 2afc among related distractors needs one gain")
+        by_gain = self._blur(evidence.by_gain, self.external_noise)
+        other = self.distractor.log_marginal(self.space, by_gain).flip(-1)
+        weight = other + evidence.log_gain_prior.view(-1, 1, 1, 1)
+        natural = (evidence.by_gain + weight).logsumexp(1) * evidence.shown[..., None]
+        return replace(evidence, natural=natural).views()
 
     def shared_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
         eta = self._natural(evidence) * evidence.mask
@@ -130,7 +154,7 @@ class Search(TargetTask):
     def salience(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         """On the line, x counted toward the target's side; on the circle, nearness to it."""
         x, valid = self.measurements(evidence)
-        if self.space is LINE:
+        if self.space.is_line:
             toward = -1 if self.target.centre < self.distractor.centre else 1
             return toward * (x - self.distractor.centre) * valid, valid
         return -self.space.wrap(x - self.target.centre).abs().where(valid, self.period / 4), valid
@@ -152,8 +176,11 @@ class Search(TargetTask):
 
     def _natural(self, evidence: Evidence) -> Tensor:
         """About each stimulus before external noise."""
-        eta = evidence.natural
-        return LINE.blur(eta, self.external_noise) if self.external_noise else eta
+        eta = self._blur(evidence.natural, self.external_noise)
+        return eta * evidence.shown if self.external_noise and on_grid(eta) else eta
+
+    def _blur(self, eta: Tensor, sd: float) -> Tensor:
+        return cast(Line, self.space).blur(eta, sd) if sd else eta
 
     def _as_target(self, eta: Tensor, side: int) -> Tensor:
         target = self.target

@@ -3,27 +3,34 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple, Self
+from functools import lru_cache
+from typing import ClassVar, Literal, NamedTuple, Self, cast
 
 import torch
 from numpy.random import Generator
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
+from ppcnet.decoding import Decoder, Gains, Resolution
+from ppcnet.distributions import GAUSSIAN_SPAN, GRID_SPAN
 from ppcnet.errors import InputError
-from ppcnet.layers import Memory
+from ppcnet.grids import on_grid
 from ppcnet.networks import Architecture, ChoiceAndEstimate, SequentialNetwork, bin_centres
 from ppcnet.networks.calling import arguments
 from ppcnet.observers import choices, conditioned
 from ppcnet.observers.conditioned import OBSERVERS, TaperedPrior, has_memory
-from ppcnet.populations import LinePopulation
+from ppcnet.populations import AnyPopulation, LinePopulation, Population
 from ppcnet.responses import Answers, InTurn, NumberAfterChoice, Posterior, YesNo
 from ppcnet.responses.base import Columns, in_shape
 from ppcnet.runtime import limits
-from ppcnet.spaces import LINE
+from ppcnet.runtime.seeds import stream
+from ppcnet.spaces import LINE, Line
 from ppcnet.spec import Degrees, Levels, Several, Spread, SpreadOrZero, unknown
-from ppcnet.tasks.base import Targets, Task, Use
+from ppcnet.tasks import memory
+from ppcnet.tasks.base import POISSON_LIKE, Targets, Task, Use
 
+DIMMED = 16
+"""One in so many of the trials that an observer teaches."""
 RESPONSE = InTurn(
     log_odds=YesNo((-1, 1), comes_first=True),
     log_posterior=Posterior(),
@@ -47,7 +54,7 @@ class Trials:
     Attributes:
         theta: The stimulus, in degrees from the boundary.
         sigma, gain: The level of sensory noise in degrees, and the gain that gives it.
-        sensory, remembered: ``η`` of the measurement before and after memory, ``(2, trials)``.
+        sensory, remembered: The likelihood before and after memory, as ``η`` or on a grid.
             Both carry the sensory precision. The second is measured from ``boundary``.
         shift: Where the boundary lies at the estimate, in degrees from where it was.
         boundary: Where it is then taken to lie.
@@ -99,7 +106,7 @@ class SelfConsistent(Task):
     """Noise in degrees in the reports of simulate. The authors' example has 3.6."""
     lapse: float = Field(0.0, ge=0, le=0.5)
     """How often simulate reports the wrong choice, or misremembers a given category."""
-    population: LinePopulation = LinePopulation(neurons=41, width=30, reach=240)
+    population: AnyPopulation = LinePopulation(neurons=41, width=30, reach=240)
     """The sensory neurons."""
     bins: int = Field(88, ge=2, le=4096, multiple_of=2)
     """Points at which the network gives its posterior, evenly over the prior."""
@@ -110,7 +117,26 @@ class SelfConsistent(Task):
     def _check(self) -> Self:
         if self.alpha + self.beta < limits.SMALLEST:
             raise InputError(f"alpha and beta must add up to at least {limits.SMALLEST}")
+        if not self.population.space.is_line:
+            raise InputError("this task needs a population on the line")
+        self.population.require_to_cover(self.span)
         return self
+
+    @property
+    def is_poisson_like(self) -> bool:
+        drift = GAUSSIAN_SPAN * math.hypot(self.sigma_memory, self.sigma_boundary)
+        return self.population.is_poisson_like(self.span + drift, self.gain_levels[-1])
+
+    @property
+    def space(self) -> Line:
+        if self.is_poisson_like:
+            return LINE
+        drift = math.hypot(self.sigma_memory, self.sigma_boundary, self.population.differential)
+        return Line(self.span + GRID_SPAN * drift + 5)
+
+    @property
+    def values_per_trial(self) -> int:
+        return self.counts_per_trial + (0 if self.is_poisson_like else 2 * _decoder(self).grid.size)
 
     @property
     def prior(self) -> TaperedPrior:
@@ -158,15 +184,17 @@ class SelfConsistent(Task):
         return [*(f"task.{key}" for key in own.get(use, ())), *(f"fit.{key}" for key in of_rules)]
 
     def gain(self, sigma: Tensor) -> Tensor:
-        """The gain at which the mean precision is ``1/σ²``."""
-        return (self.population.width / sigma) ** 2 / self.population.spikes_per_gain
+        """The gain at which the mean precision is ``1/σ²``, without baseline or shared noise."""
+        return sigma**-2 / _information_per_gain(self.population)
 
     def draw_displays(self, n: int, rng: Generator) -> Displays:
         theta = self.prior.sample(n, rng) if self.stimuli is None else _pick(self.stimuli, n, rng)
         level = _pick(range(len(self.sigma_sensory)), n, rng)
         return Displays(theta, level, _pick(self.boundary_shifts, n, rng))
 
-    def show(self, displays: Displays, rng: Generator, spikes: bool = True) -> Trials:
+    def show(
+        self, displays: Displays, rng: Generator, spikes: bool = True, dimming: Tensor | float = 1
+    ) -> Trials:
         theta, level, shift, category = displays
         sigma = torch.tensor(self.sigma_sensory, dtype=torch.float64)[level]
         drift, misplaced = torch.from_numpy(rng.standard_normal((2, len(theta))))
@@ -174,50 +202,74 @@ class SelfConsistent(Task):
         moved = self.sigma_memory * drift - boundary
         if self.category_given and category is None:
             category = side_of(theta, rng)
-        shown, context = (theta, sigma, self.gain(sigma)), (shift, boundary, category)
+        shown, context = (theta, sigma, dimming * self.gain(sigma)), (shift, boundary, category)
         if not spikes:
             m, j = LINE.scatter(theta, sigma**-2, rng), sigma**-2
             return Trials(*shown, LINE.natural(m, j), LINE.natural(m + moved, j), *context)
-        self._require_exact()
-        counts = self.population.sample(theta, self.gain(sigma), rng)
-        held = Memory(1 / self.population.spacing)(counts, moved)
-        eta = self.population.decode(torch.stack([counts, held], 1)).natural
+        population = self.population
+        if isinstance(population, LinePopulation) and self._has_a_bump:
+            counts = population.sample(theta, shown[2], rng)
+            held = memory.shifted(population, counts, moved, rng)
+        else:
+            counts, held = memory.drifted(population, theta, shown[2], moved, rng)
+        both = torch.stack([counts, held], 1)
+        eta = (
+            population.decode(both).natural if self.is_poisson_like else _decoder(self).decode(both)
+        )
         return Trials(*shown, eta[..., 0], eta[..., 1], *context, (counts, held))
 
+    def choice(self, trials: Trials, bias: float, rng: Generator) -> Tensor:
+        """The likelier side, ±1; or with a bias in degrees, the side of the biased measurement."""
+        if on_grid(trials.sensory) and not bias:
+            return side_of(self.log_odds(trials), rng)
+        h, j = self.space.summary(trials.sensory)
+        return side_of(h + bias * j, rng)
+
     def log_odds(self, trials: Trials) -> Tensor:
-        return conditioned.choice_log_odds(trials.sensory, self.prior)
+        return conditioned.choice_log_odds(trials.sensory, self.prior, self.space)
 
     def estimate(self, observer: str, trials: Trials, choice: Tensor | int) -> Tensor:
         """What a named observer estimates after some choices, measured from ``trials.boundary``."""
+        if observer == POISSON_LIKE:
+            assumed = self.population.natural(trials.counts[1][:, None])[..., 0]
+            return conditioned.estimate(
+                OBSERVERS[0], assumed, choice, self.sigma_memory, self.prior
+            )
         if observer not in OBSERVERS:
             raise InputError(unknown("observer", observer, OBSERVERS))
         rule = conditioned.rule_of(observer, self.category_given)
-        memory = self.sigma_memory * has_memory(observer)
-        return conditioned.estimate(rule, trials.remembered, choice, memory, self.prior)
+        drift = self.sigma_memory * has_memory(observer)
+        return conditioned.estimate(rule, trials.remembered, choice, drift, self.prior, self.space)
 
     def log_posterior(self, remembered: Tensor, choice: Tensor | int) -> Tensor:
         """The self-consistent posterior over ``grid`` (eq. 6); a choice of 0 keeps both sides."""
-        h, j = LINE.blur(remembered, self.sigma_memory)[..., None]
-        grid = self.grid.to(h.device)
-        log_p = grid * (h - j / 2 * grid) + self.prior.log_height(grid)
-        other_side = grid * torch.as_tensor(choice, device=h.device)[..., None] < 0
+        recalled, grid = self.space.blur(remembered, self.sigma_memory), self.grid
+        log_p = self.space.log_likelihoods(recalled, grid)
+        grid = grid.to(log_p.device)
+        log_p = log_p + self.prior.log_height(grid)
+        other_side = grid * torch.as_tensor(choice, device=grid.device)[..., None] < 0
         return log_p.masked_fill(other_side, -torch.inf).log_softmax(-1)
 
     def network(self, architecture: Architecture) -> nn.Module:
-        self._require_exact()
-        totals = [(self.population.width / sigma) ** 2 for sigma in self.sigma_sensory]
+        population, gains = self.population, self.gain(torch.tensor(self.sigma_sensory).double())
+        spacing = cast(LinePopulation, population).spacing if self._has_a_bump else None
         return SequentialNetwork(
             architecture,
             neurons=self.population.neurons,
-            typical_total=sum(totals) / len(totals),
+            typical_total=population.typical_total(float(gains.mean())),
             bins=self.bins,
             reach=self.prior.reach,
-            memory=self.sigma_memory / self.population.spacing,
+            memory=spacing and self.sigma_memory / spacing,
         )
 
     def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
         """Targets after either choice, since the network has yet to make its own."""
-        trials = self.sample(n, rng)
+        dimming = torch.ones(n, dtype=torch.float64)
+        if targets == "observer":
+            # Trials with hardly any spikes are too rare to learn from, yet make most of the error.
+            # The observer has an answer to any counts, so some trials are dimmed to supply them.
+            dimming[::DIMMED] = torch.from_numpy(1 - rng.random(len(dimming[::DIMMED])))
+        trials = self.show(self.draw_displays(n, rng), rng, dimming=dimming)
         if targets == "labels":
             clockwise = (1 + trials.theta.sign()) / 2
             theta = trials.theta - trials.boundary
@@ -269,7 +321,7 @@ class SelfConsistent(Task):
         """Each observer estimates after the network's choice, from what the network remembered."""
         choice, optimal = output.choice, self.log_odds(trials)
         estimates = {"network": output.estimate} | {
-            name: self.estimate(name, trials, choice) for name in self.observer_names
+            name: self.estimate(name, trials, choice) for name in self.compared_with
         }
         posterior = self.log_posterior(trials.remembered, choice)
         answers = {
@@ -290,8 +342,42 @@ class SelfConsistent(Task):
         conditions = {"sigma_sensory": trials.sigma, "shift": trials.shift, "choice": choice}
         return conditions | RESPONSE.record(answers)
 
-    def _require_exact(self) -> None:
-        self.population.require_exact(self.span, math.hypot(self.sigma_memory, self.sigma_boundary))
+    @property
+    def _has_a_bump(self) -> bool:
+        """Whether activity is one bump that can be moved along the neurons, with room to spare."""
+        population = self.population
+        if not (isinstance(population, LinePopulation) and population.is_regular):
+            return False
+        spread = math.hypot(population.width, self.sigma_memory, self.sigma_boundary)
+        return self.is_poisson_like and population.reach >= self.span + 4.5 * spread
+
+
+@lru_cache(maxsize=8)
+def _decoder(task: SelfConsistent) -> Decoder:
+    population, rng, high = task.population, stream(0, "grid"), task.gain_levels[-1]
+    gains = Gains.equally_likely(
+        tuple(task.gain(torch.tensor(task.sigma_sensory).double()).tolist())
+    )
+    theta = task.draw_displays(400, rng).theta
+    counts = population.sample(theta, torch.full_like(theta, high), rng)
+
+    def answers(size: int) -> Tensor:
+        eta = Decoder(population, task.space, gains, size).decode(counts)
+        means = conditioned.estimate(
+            "independent", eta, 1, task.sigma_memory, task.prior, task.space
+        )
+        return torch.stack(
+            [conditioned.choice_log_odds(eta, task.prior, task.space).clamp(-15, 15), means / 10]
+        )
+
+    return Decoder(
+        population, task.space, gains, Resolution(population, task.space, high).size(answers)
+    )
+
+
+@lru_cache(maxsize=8)
+def _information_per_gain(population: Population) -> float:
+    return population.information_per_gain
 
 
 def _pick(values: Sequence[float], n: int, rng: Generator) -> Tensor:

@@ -5,7 +5,7 @@ question and each rule then works for it.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -23,7 +23,7 @@ from ppcnet.responses import Choice, Location
 from ppcnet.runtime import limits
 from ppcnet.spec import Several
 from ppcnet.tasks.decision import DecisionTask
-from ppcnet.tasks.display import Layout, pick
+from ppcnet.tasks.trials import Layout, pick
 
 DETECTION_RULES = (rules.max_d, rules.max_x, rules.sum_d, rules.sum_x, rules.max_deviation)
 CATEGORY_RULES = (rules.signed_max, rules.max_d1, rules.max_d2, rules.max_d3)
@@ -54,6 +54,10 @@ class TargetTask(DecisionTask):
     @abstractmethod
     def shared_llr(self, evidence: Evidence, side: int = 0) -> Tensor:
         """Log likelihood ratio of one target value in all the items to none, ``(trials,)``."""
+
+    @abstractmethod
+    def log_absent(self, evidence: Evidence) -> Tensor:
+        """The log likelihood of a display with no target, from evidence on a grid."""
 
     @abstractmethod
     def measurements(self, evidence: Evidence) -> tuple[Tensor, Tensor]: ...
@@ -119,7 +123,7 @@ class TargetTask(DecisionTask):
                 return named(DETECTION_RULES, free=True)
             case "2afc":
                 return {
-                    name: rule._replace(variable=partial(_second_less_first, rule.variable))
+                    name: rule._replace(variable=partial(self._second_less_first, rule.variable))
                     for name, rule in named(DETECTION_RULES, free=False).items()
                 }
             case "localize":
@@ -173,11 +177,26 @@ class TargetTask(DecisionTask):
             case "detect":
                 return self._presence(evidence)
             case "2afc":
-                return _second_less_first(self._presence, evidence)
+                return self._second_less_first(self._presence, evidence)
             case "localize":
                 return self.local_llr(evidence)  # eq. 14
             case "categorize":
                 return self._presence(evidence, 1) - self._presence(evidence, -1)  # eq. 16
+
+    def log_reference(self, evidence: Evidence) -> Tensor:
+        if self.question == "2afc":
+            first, second = self.arrays(evidence)
+            return self.log_absent(first) + self.log_absent(second) + self._presence(first)
+        absent = self.log_absent(evidence)
+        if self.question == "localize":
+            if self.targets != 1:
+                raise InputError("with these neurons, shared_reliability cannot localize several")
+            return absent + self.local_llr(evidence)[:, 0]
+        return absent + self._presence(evidence, -1) if self.question == "categorize" else absent
+
+    def arrays(self, evidence: Evidence) -> Sequence[Evidence]:
+        """In 2AFC, the evidence about each array if the other holds no target."""
+        return evidence.views()
 
     def target_values(self, is_target: Tensor, side: Tensor, rng: Generator) -> Tensor:
         """One for each target, in the order of ``is_target``."""
@@ -218,7 +237,8 @@ class TargetTask(DecisionTask):
         places = choices.draw(self.log_location_prior(mask).exp(), rng)[:, None]
         return torch.zeros_like(mask).scatter_(1, places, True)
 
-
-def _second_less_first(variable: Callable[[Evidence], Tensor], evidence: Evidence) -> Tensor:
-    first, second = evidence.views()
-    return variable(second) - variable(first)
+    def _second_less_first(
+        self, variable: Callable[[Evidence], Tensor], evidence: Evidence
+    ) -> Tensor:
+        first, second = self.arrays(evidence)
+        return variable(second) - variable(first)

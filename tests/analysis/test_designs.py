@@ -14,7 +14,8 @@ DECISION_TASKS = [name for name in ppcnet.catalog()["configs"] if name != "self-
 def simulated(config, *overrides, trials=400):
     """As a lab would have it: without the true answers."""
     table = ppcnet.simulate(config, ["task.noise.sigmas=6", *overrides], trials=trials)
-    return table.drop(columns=table.columns[-2])
+    answer = ppcnet.read_config(config).task.answer[0]
+    return table.drop(columns=table.filter(regex=rf"^{answer}(_\d)?$").columns)
 
 
 def read(config, table, *overrides):

@@ -50,7 +50,7 @@ def run_command(words, cli, request, as_written):
         words.append("fit.where.subject=2")
     if name == "sweep":
         words = [word for word in words if not word.startswith("train.steps")]
-    smaller = [word for word in SMALLER.get(name, ()) if word not in words]
+    smaller = SMALLER.get(name, [])
     if name == "train" and as_written:
         smaller = ["evaluate.trials=2000"]
     status, _, message = cli(name, *words, *smaller)
@@ -68,7 +68,8 @@ def an_estimate_is_learned_and_fitted(names):
     assert names["result"].metrics["excess_error"] < 0.1
     equal, variable = names["fits"].table.itertuples()
     assert variable.aic < equal.aic - 5
-    assert (variable.alpha, variable.lapse) == pytest.approx((0.8, 0.1), abs=0.15)
+    assert variable.alpha == pytest.approx(0.8, abs=0.4)  # 200 trials a set size say little of it
+    assert variable.lapse == pytest.approx(0.1, abs=0.07)
     assert "errors" in names["fits"].figures
 
 

@@ -58,7 +58,7 @@ def _elsewhere(tmp_path, monkeypatch):
         ("fit self-consistent t.csv task.sigma_memory=5.35", "unless fixed.NAME"),
         ("fit self-consistent t.csv fit.precision=variable", "fit.precision"),
         ("recover search evaluate.trials=500", "evaluate.trials"),
-        ("simulate search-fixed task.period=360 --trials 5", "needs population.kind=circle"),
+        ("simulate search-fixed task.period=360 --trials 5", "needs a population on the circle"),
         ("simulate search task.period=90 --trials 5", "180 or 360"),
         ("simulate search task.population.period=360 --trials 5", "as task.period"),
     ],

@@ -92,3 +92,12 @@ def test_bad_files_name_their_cause(content, message, tmp_path):
     (tmp_path / "bad.yaml").write_bytes(content)
     with pytest.raises(InputError, match=message):
         ppcnet.read_config(tmp_path / "bad.yaml")
+
+
+def test_realistic_neurons_get_wider_layers_unless_a_width_is_given():
+    changes = [
+        [],
+        ["task.population.baseline=0.1"],
+        ["task.population.baseline=0.1", "network.units=24"],
+    ]
+    assert [ppcnet.read_config("search", c).network.units for c in changes] == [24, 32, 24]

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from ppcnet import InputError
 from ppcnet.noise import MeasurementNoise
 from ppcnet.numerics.special import log_i0, log_phi
 from ppcnet.populations import CirclePopulation, LinePopulation
@@ -39,19 +38,6 @@ def test_counts_are_poisson(gain):
     assert np.all(abs(counts.mean(0).numpy() - rate) < 4 * np.sqrt(rate / n))
     assert np.all(abs(counts.var(0).numpy() - rate) < 4 * np.sqrt((rate + 2 * rate**2) / n))
     assert abs(np.corrcoef(counts.T) - np.eye(20)).max() < 0.02
-
-
-@pytest.mark.parametrize(
-    ("population", "fix"),
-    [
-        (CirclePopulation(neurons=4), "population.neurons"),
-        (LinePopulation(reach=60), "population.reach of at least 108"),
-        (LinePopulation(width=5), "population.width"),
-    ],
-)
-def test_inexact_populations_are_refused(population, fix):
-    with pytest.raises(InputError, match=fix):
-        population.require_exact(40)
 
 
 def test_kappa_carries_the_fisher_information():

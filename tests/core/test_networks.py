@@ -6,7 +6,14 @@ from torch.overrides import TorchFunctionMode
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.layers import DivisiveNormalization, Linear, Memory, Quadratic
+from ppcnet.layers import (
+    DivisiveNormalization,
+    ExcitedAndInhibited,
+    Linear,
+    Memory,
+    Quadratic,
+    Spiking,
+)
 from ppcnet.networks import LAYERS
 from ppcnet.runtime.seeds import stream
 
@@ -88,3 +95,35 @@ def test_counts_are_checked_and_converted():
         network(-counts)
     with pytest.raises(InputError, match="at most 4 items"):
         untrained("search", "network.kind=mlp")[0](torch.ones(1, 5, 20))
+
+
+@pytest.mark.parametrize("config", ["search", "self-consistent"])
+@pytest.mark.parametrize("kind", ["quad", "ldn", "qdn", "relu"])
+def test_under_dales_law_no_synapse_changes_sign(config, kind):
+    """Whatever training does to the parameters, each input excites, and so do inhibitory inputs."""
+    network, _ = untrained(config, f"network.kind={kind}", "network.dale=true")
+    for parameter in network.parameters():
+        torch.nn.init.normal_(parameter, std=0.3)
+    for layer in (part for part in network.modules() if isinstance(part, Linear)):
+        if isinstance(layer, ExcitedAndInhibited):
+            direct, indirect, bias = layer.weights()
+            x = torch.rand(5, direct.shape[1])
+            drive = x @ direct.T - layer.inhibitory(x) @ indirect.T + bias
+            torch.testing.assert_close(
+                layer(x), drive.relu() ** layer.power if layer.power else drive
+            )
+            assert min(direct.min(), indirect.min()) >= 0
+        else:
+            assert layer.weight_and_bias()[0].min() >= 0
+
+
+def test_a_spiking_layer_fires_poisson_counts_within_its_budget():
+    torch.manual_seed(0)
+    layer, x = Spiking(Quadratic(3, 4), budget=50), torch.rand(2, 3).repeat(20_000, 1)
+    for training in (True, False):
+        counts = layer.train(training)(x).detach()
+        assert torch.equal(counts, counts.round())
+        assert float(counts.sum(-1).mean()) == pytest.approx(50, rel=0.01)
+        torch.testing.assert_close(counts[::2].var(0), counts[::2].mean(0), rtol=0.05, atol=0.01)
+    # Once trained, a stronger input gives more spikes: the scale is not set anew for each batch.
+    assert layer(10 * x).sum(-1).mean() > 100

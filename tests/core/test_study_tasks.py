@@ -51,7 +51,13 @@ def test_classics(kind, shared):
 
 
 def test_contrast_that_sharpens_tuning():
-    task, trials = sampled("search-contrast")
+    """As version 0.1.0 stored it."""
+    stored = {
+        "gains": [0.5, 3],
+        "concentrations": [1, 4],
+        "population": {"kind": "circle", "concentration": 2},
+    }
+    task, trials = sampled("search-contrast", **stored)
     cosine = np.cos(np.radians(2 * (np.arange(180)[:, None] - 9 * np.arange(20))))
     counts = trials.counts.numpy()[:, :, None]
     likelihood = sum(
@@ -70,7 +76,7 @@ def test_an_estimation_task_trains_and_simulates(tmp_path):
         "evaluate": {"trials": 5000},
     }
     result = ppcnet.train(config, out=tmp_path, progress=False)
-    network, optimal = result.table["rms_from_stimulus"]
+    network, optimal = result.table.loc[["network", "optimal"], "rms_from_stimulus"]
     assert result.metrics["excess_error"] == pytest.approx(network / optimal - 1, abs=0.01)
     assert result.metrics["excess_error"] < 0.1
     table = ppcnet.simulate(tmp_path, trials=500)

@@ -88,7 +88,8 @@ def test_optimal_observer_matches_brute_force(name, noise):
     optimal = task.optimal(trials.evidence)
     for t in range(3):
         probed = trials.evidence.mask[t].nonzero()[:, 0].tolist()
-        expected = oracles.log_odds(task, item_likelihoods(task, trials, t), probed)
+        found = oracles.under_each_answer(task, item_likelihoods(task, trials, t), probed)
+        expected = oracles.log_odds(task, found)
         got = (
             optimal[t] if task.two_way else task.response.log_posterior(optimal)[t, : len(expected)]
         )

@@ -19,10 +19,11 @@ from tests.conftest import AsModule
 
 
 class Spontaneous(CirclePopulation):
-    """Baseline firing, which the observer does not allow for."""
+    """Spikes that its tuning does not tell of, so that the observer cannot allow for them."""
 
-    def tuning(self, stimuli):
-        return super().tuning(stimuli) + 0.5
+    def sample(self, stimuli, gain, rng):
+        counts = super().sample(stimuli, gain, rng)
+        return counts + torch.from_numpy(rng.poisson(0.5 * gain[..., None], counts.shape)).float()
 
 
 class SpontaneousSearch(Search):

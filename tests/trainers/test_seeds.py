@@ -17,7 +17,7 @@ HEADLINES = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("headline", "targets"), HEADLINES.items(), ids=HEADLINES)
-def test_the_worst_of_20_seeds_is_within_three_times_the_target(headline, targets, tmp_path):
+def test_the_worst_of_20_seeds_meets_the_target(headline, targets, tmp_path):
     config, *changes = headline.split()
     grid = [*changes, "evaluate.figures=false", "seed=" + ",".join(map(str, range(20)))]
     runs = ppcnet.sweep(config, grid, out=tmp_path, progress=False)
@@ -27,4 +27,4 @@ def test_the_worst_of_20_seeds_is_within_three_times_the_target(headline, target
         runs["loss_at_16_items"] = [result.metrics["information_loss"] for result in larger]
     print(f"\n{headline}\n{runs[list(targets)].agg(['median', 'max']).map('{:.3g}'.format)}")
     for score, target in targets.items():
-        assert (runs[score] <= 3 * target).all()
+        assert (runs[score] <= target).all()

@@ -7,15 +7,17 @@ from numpy.random import Generator
 from pydantic import PositiveFloat
 from torch import Tensor
 
+from ppcnet.distributions import Gaussian
 from ppcnet.evidence import Evidence
 from ppcnet.spec import Several
-from ppcnet.tasks.classics.short_population import ShortPopulationTask
+from ppcnet.tasks.classics.benchmark import Benchmark
 from ppcnet.tasks.decision import DecisionTask
 
-SDS = torch.tensor([3.0, 12.0], dtype=torch.float64)
+CATEGORIES = Gaussian(sd=3), Gaussian(sd=12)
+SDS = torch.tensor([category.sd for category in CATEGORIES], dtype=torch.float64)
 
 
-class BinaryCategorization(ShortPopulationTask, DecisionTask):
+class BinaryCategorization(Benchmark, DecisionTask):
     items: ClassVar[int] = 1
 
     kind: str = "binary-categorization"
@@ -25,8 +27,10 @@ class BinaryCategorization(ShortPopulationTask, DecisionTask):
     def stimuli(self, label: Tensor, mask: Tensor, rng: Generator) -> Tensor:
         return SDS[label, None] * torch.from_numpy(rng.standard_normal(mask.shape))
 
+    @property
+    def span(self) -> float:
+        return CATEGORIES[1].span
+
     def log_likelihood_ratio(self, evidence: Evidence) -> Tensor:
-        s, log_weight, log_likelihood = self.on_grid(evidence, 72, 256)
-        joint = log_likelihood[:, :, 0].logsumexp(1) + log_weight
-        narrow, wide = ((joint - (s / sd) ** 2 / 2).logsumexp(-1) - sd.log() for sd in SDS)
+        narrow, wide = (c.log_marginal(self.space, evidence.natural[..., 0]) for c in CATEGORIES)
         return wide - narrow

@@ -7,11 +7,10 @@ from torch import Tensor
 
 from ppcnet.evidence import Evidence
 from ppcnet.spec import Several
-from ppcnet.tasks.classics.short_population import ShortPopulationTask
-from ppcnet.tasks.estimation import EstimationTask
+from ppcnet.tasks.classics.benchmark import WITHIN_20, EstimationBenchmark
 
 
-class CoordinateTransformation(ShortPopulationTask, EstimationTask):
+class CoordinateTransformation(EstimationBenchmark):
     kind: str = "coordinate-transformation"
     gains: Several[PositiveFloat] = (0.25, 0.5, 0.75, 1.0, 1.25)
 
@@ -19,8 +18,8 @@ class CoordinateTransformation(ShortPopulationTask, EstimationTask):
         s = torch.from_numpy(rng.uniform(-20, 20, mask.shape))
         return s, s.sum(-1)
 
-    def optimal(self, evidence: Evidence) -> Tensor:
-        s, log_weight, log_likelihood = self.on_grid(evidence, 20, 96)
-        log_joint = log_likelihood + log_weight
-        hypotheses = log_joint.logsumexp(-1).sum(-1).softmax(-1)
-        return (hypotheses * (log_joint.softmax(-1) @ s).sum(-1)).sum(-1)
+    def given_the_gains(self, evidence: Evidence) -> Tensor:
+        return WITHIN_20.posterior_mean(self.space, evidence.natural).sum(-1)
+
+    def log_reference(self, evidence: Evidence) -> Tensor:
+        return WITHIN_20.log_marginal(self.space, evidence.natural).sum(-1)

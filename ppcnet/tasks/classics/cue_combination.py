@@ -7,11 +7,10 @@ from torch import Tensor
 
 from ppcnet.evidence import Evidence
 from ppcnet.spec import Several
-from ppcnet.tasks.classics.short_population import ShortPopulationTask
-from ppcnet.tasks.estimation import EstimationTask
+from ppcnet.tasks.classics.benchmark import WITHIN_20, EstimationBenchmark
 
 
-class CueCombination(ShortPopulationTask, EstimationTask):
+class CueCombination(EstimationBenchmark):
     kind: str = "cue-combination"
     gains: Several[PositiveFloat] = (0.25, 0.5, 0.75, 1.0, 1.25)
 
@@ -19,6 +18,8 @@ class CueCombination(ShortPopulationTask, EstimationTask):
         s = torch.from_numpy(rng.uniform(-20, 20, len(mask)))
         return s[:, None].expand(mask.shape), s
 
-    def optimal(self, evidence: Evidence) -> Tensor:
-        s, log_weight, log_likelihood = self.on_grid(evidence, 20, 96)
-        return (log_likelihood.sum(2).logsumexp(1) + log_weight).softmax(-1) @ s
+    def given_the_gains(self, evidence: Evidence) -> Tensor:
+        return WITHIN_20.posterior_mean(self.space, evidence.natural.sum(-1))
+
+    def log_reference(self, evidence: Evidence) -> Tensor:
+        return WITHIN_20.log_marginal(self.space, evidence.natural.sum(-1))

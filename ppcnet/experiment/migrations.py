@@ -1,0 +1,13 @@
+"""Configs that earlier releases stored, in today's terms."""
+
+from typing import Any
+
+
+def migrated(task: dict[str, Any]) -> dict[str, Any]:
+    """Version 0.1.0 had a task of its own for tuning that sharpens with gain."""
+    if task["kind"] != "search-contrast" or "concentrations" not in task:
+        return task
+    task, population = dict(task, kind="search"), task["population"]
+    factors = [own / population["concentration"] for own in task.pop("concentrations")]
+    sharpening = list(zip(task["gains"], factors, strict=True))
+    return task | {"population": population | {"sharpening": sharpening}}
