@@ -67,7 +67,7 @@ class Evidence:
     @property
     def measured(self) -> Tensor:
         """Where there is a measurement at all, of an item that the question is about."""
-        measured = self.precision > self.space.flat
+        measured = self.space.precision(self.natural) > self.space.flat
         if self.unprobed is None:
             return measured
         return measured & (self.mask if measured.ndim == 2 else self.mask[..., None])

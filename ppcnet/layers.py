@@ -106,7 +106,7 @@ class Spiking(nn.Module):
         total = totals.mean() if mask is None else (totals * mask).sum() / mask.sum()
         is_known = self.mean_total > 0
         if self.training:
-            self.mean_total.lerp_(total.detach(), torch.where(is_known, 0.02, 1.0).to(total))
+            self.mean_total.lerp_(total.detach(), torch.where(is_known, 0.25, 1.0).to(total))
         else:  # no trial may depend on the others, once there is a constant to go by
             total = self.mean_total.where(is_known, total)
         mean = rates * (self.budget / total.clamp_min(1e-30))

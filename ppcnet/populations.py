@@ -24,6 +24,8 @@ from ppcnet.spec import Several, Spec, Spread, SpreadOrZero
 
 EVEN = 1e-4
 """Spikes by which the summed rate may vary with the stimulus, and still count as constant."""
+NEVER_SILENT = 1e-4
+"""Of its peak, added to a measured rate, or one spike could rule a stimulus out for good."""
 LogSpread = Annotated[float, Field(ge=0, le=2)]
 
 
@@ -127,10 +129,12 @@ class Population(Spec):
         """The exact likelihood that a Poisson-like code carries."""
         if not self.is_poisson_like(span=1, gain=1):
             raise InputError("these neurons' likelihood depends on the gains; use task.decode")
+        return Evidence.from_natural(self.space, self.closed_form(counts), mask)
+
+    def closed_form(self, counts: Tensor | ArrayLike) -> Tensor:
+        """η of a code that is known to be Poisson-like, with its shared noise allowed for."""
         natural = self.natural(counts)
-        if self.differential:
-            natural = LINE.blur(natural, self.differential)
-        return Evidence.from_natural(self.space, natural, mask)
+        return LINE.blur(natural, self.differential) if self.differential else natural
 
     @property
     def _typical_stimuli(self) -> Tensor:
@@ -244,7 +248,7 @@ class LinePopulation(FormulaPopulation):
 
 
 class MeasuredPopulation(Population):
-    """Tuning curves from a table. Between its stimuli, the log of a rate follows a cubic spline."""
+    """Tuning curves from a table. Between its stimuli, a rate's root follows a cubic spline."""
 
     kind: Literal["measured"] = "measured"
     """circle (von Mises tuning), line (Gaussian tuning), or measured (from a table)."""
@@ -286,15 +290,16 @@ class MeasuredPopulation(Population):
     def tuning(self, stimuli: Tensor) -> Tensor:
         knots = self._spline.x
         s = stimuli.double().cpu().numpy()
-        log_rates = self._spline(s.clip(knots[0], knots[-1]) if self.on_line else s)
-        return _exp(torch.from_numpy(log_rates).to(stimuli))
+        roots = self._spline(s.clip(knots[0], knots[-1]) if self.on_line else s)
+        floor = NEVER_SILENT * self._spline.c[-1].max(0) ** 2 + 1e-12
+        return torch.from_numpy(roots**2 + floor).to(stimuli)
 
     def require_to_cover(self, span: float) -> None:
         knots = self._spline.x
         if self.on_line and not knots[0] <= -span < span <= knots[-1]:
             raise InputError(f"stimuli span ±{span:.3g}°, and those of {self.file} do not")
         gaps = np.diff(knots)
-        if gaps.max() > 3.01 * np.median(gaps):
+        if gaps.max() > max(3.01 * np.median(gaps), gaps.sum() / 5):
             low, high = knots[gaps.argmax() : gaps.argmax() + 2]
             raise InputError(
                 f"{self.file} has a gap: no stimulus lies between {low:g}° and {high:g}°"
@@ -349,21 +354,19 @@ def _is_poisson_like(population: Population, span: float, gain: float) -> bool:
 @lru_cache(maxsize=8)
 def _spline(table: str, period: int | None, file: str) -> CubicSpline:
     values = np.loadtxt(StringIO(table), delimiter=",", skiprows=1)
-    stimuli, rates = values[:, 0], values[:, 1:]
-    # A rate of 0 would let one spike rule a stimulus out for good.
-    least = np.where(rates > 0, rates, np.inf).min(0)
-    log_rates = np.log(np.where(rates > 0, rates, np.where(least < np.inf, least / 2, 1e-9)))
+    # A spline through logs would overshoot by orders of magnitude beside a rate near 0.
+    stimuli, roots = values[:, 0], np.sqrt(values[:, 1:])
     if period is None:
-        return CubicSpline(stimuli, log_rates, bc_type="natural")
+        return CubicSpline(stimuli, roots, bc_type="natural")
     if (extent := stimuli[-1] - stimuli[0]) > period:
         raise InputError(
             f"the stimuli of {file} span {extent:g}°, but the circle has {period}°; for colour or "
             "direction of motion, set task.period=360"
         )
     if extent == period:  # the same stimulus, measured twice
-        log_rates[0] = np.logaddexp(log_rates[0], log_rates[-1]) - np.log(2)
-        stimuli, log_rates = stimuli[:-1], log_rates[:-1]
-    around = np.append(stimuli, stimuli[0] + period), np.vstack([log_rates, log_rates[0]])
+        roots[0] = np.hypot(roots[0], roots[-1]) / np.sqrt(2)
+        stimuli, roots = stimuli[:-1], roots[:-1]
+    around = np.append(stimuli, stimuli[0] + period), np.vstack([roots, roots[0]])
     return CubicSpline(*around, bc_type="periodic")
 
 

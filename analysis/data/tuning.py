@@ -13,7 +13,15 @@ FEWEST_STIMULI = 6
 
 def read_tuning(path: Path) -> pd.DataFrame:
     """By rising stimulus, with the neurons numbered in the order of their columns."""
-    (cells,) = read_file(path, ["stimulus"])
+    try:
+        (cells,) = read_file(path, ["stimulus"])
+    except InputError as error:  # whose advice may be for a table of trials
+        cause, _, advice = str(error).rpartition("; ")
+        if "fit." not in advice:
+            raise
+        raise InputError(
+            f'{cause}; tuning needs one table, whose first column is "stimulus"'
+        ) from None
     stimulus, columns = cells.numbers("stimulus"), list(cells.text)
     names = columns[columns.index("stimulus") + 1 :]
     if before := [name for name in columns[: columns.index("stimulus")] if name]:

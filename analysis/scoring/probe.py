@@ -33,8 +33,10 @@ class Probe:
     def respond(self, stimuli: Tensor, gain: Tensor) -> Tensor:
         """Rates ``(stimuli, units)`` of the first stage's top layer, to one item's mean counts."""
         counts = self.task.population.rates(stimuli, gain).float()
-        rates = activity(self.network, *self.network.one_item(counts))
-        return list(rates.values())[len(self.network.first_stage) - 1].flatten(1)
+        repeats = 64 if self.network.architecture.spikes else 1  # a rate is a mean count
+        rates = activity(self.network, *self.network.one_item(counts.repeat(repeats, 1)))
+        top = list(rates.values())[len(self.network.first_stage) - 1]
+        return top.reshape(repeats, len(counts), -1).mean(0)
 
     @property
     def last(self) -> Tensor:

@@ -64,7 +64,9 @@ def simulate(
     limits.require_at_most(limits.SIMULATED_TRIALS, trials or 0, "trials")
     use: Use = "simulate" if stimuli is None else "simulate --stimuli"
     if isinstance(source, nn.Module) or is_run(source) or config is not None:
-        experiment, network, _ = open_network(cast(Any, source), config, overrides, use)
+        experiment, network, _ = open_network(
+            cast(Any, source), config, overrides, use, observer in (None, "network")
+        )
         responder: str | nn.Module = network if observer in (None, "network") else name_of(observer)
     elif observer == "network":
         raise InputError("a config has no trained network; give a run folder")

@@ -36,7 +36,11 @@ class Stored(NamedTuple):
 
 
 def open_network(
-    source: str | PathLike[str] | nn.Module, config: Source | None, overrides: Overrides, use: Use
+    source: str | PathLike[str] | nn.Module,
+    config: Source | None,
+    overrides: Overrides,
+    use: Use,
+    responds: bool = True,
 ) -> Stored:
     """That of a run, with the config from its checkpoint; or a module, with a config or a run's."""
     steps, of_run = None, True
@@ -49,7 +53,7 @@ def open_network(
     else:
         network, of_run = on_cpu(source), is_run(config)
         config = Run(str(config)).trained_config() if of_run else config
-    experiment = read_for(use, config, overrides, spikes=True)
+    experiment = read_for(use, config, overrides, spikes=responds)
     trained, asked = read_config(config), experiment.flat()
     for key, value in trained.flat().items():
         settled = (of_run and key in MUST_MATCH) or key.startswith(("network.", "train."))

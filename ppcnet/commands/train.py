@@ -117,7 +117,9 @@ def require_resumable(
         refuse_to_overwrite(run.folder, ["fits.csv", *OUTPUTS])
     then, now = read_config(run.trained_config() if begun else run.config).flat(), experiment.flat()
     changes = [
-        f"{key} was {then.get(key)!s:.60} and is now {now.get(key)!s:.60}"
+        "the table of tuning has changed"
+        if key == "task.population.table"
+        else f"{key} was {then.get(key)!s:.60} and is now {now.get(key)!s:.60}"
         for key in then | now
         if then.get(key) != now.get(key) and not key.startswith(FREE_ON_RESUME)
     ]

@@ -1,7 +1,7 @@
 """From a name, a file or a mapping, and some overrides, to a valid ``Experiment``."""
 
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from os import PathLike
@@ -14,6 +14,7 @@ from ppcnet.configs import BUILT_IN
 from ppcnet.errors import InputError
 from ppcnet.experiment.safe_yaml import NAMES, parse_yaml, read_yaml, require_small
 from ppcnet.experiment.schema import Experiment
+from ppcnet.populations import Population
 from ppcnet.spec import Spec, unknown
 from ppcnet.tasks.base import TASKS, Task
 
@@ -33,10 +34,15 @@ def read_config(source: Source, overrides: Overrides = ()) -> Experiment:
     """
     settings = _settings(source)
     changes = parse_overrides(overrides)
-    for section in changes.keys() & Experiment.model_fields:  # these are merged, not replaced
-        if isinstance(changes[section], Mapping):
+    for section in (*Experiment.model_fields, "task.population"):  # merged, not replaced
+        if isinstance(changes.get(section), Mapping):
+            if section == "task.population" and "kind" in changes[section]:
+                continue  # a whole population
             changes |= {f"{section}.{key}": value for key, value in changes.pop(section).items()}
-    for key in sorted(changes, key=lambda key: (key.count("."), not key.endswith(".kind"))):
+    for key in sorted(
+        changes,
+        key=lambda key: (key.count("."), not key.endswith(".kind"), not key.endswith(".file")),
+    ):
         # The name of a parameter, a subject or a column may hold a dot.
         dots = 1 if key.startswith(("fixed.", "subject.")) else 2 if key.startswith(NAMES) else -1
         _override(settings, key.split(".", dots), changes[key])
@@ -117,8 +123,11 @@ def _override(settings: dict[str, Any], path: list[str], value: Any) -> None:
         if not isinstance(section, dict):
             raise InputError(f"{'.'.join(path)}: {'.'.join(path[:depth])} has no keys below it")
     if path[0] == "task" and path[-1] == "kind" and section.get("kind", value) != value:
-        # The keys of one kind mean nothing to another, except those that tasks have in common.
-        kept = TASKS[value].model_fields if len(path) == 2 and str(value) in TASKS else ()
+        # The keys of one kind mean nothing to another, except those that they have in common.
+        kept: Collection[str] = (
+            TASKS[value].model_fields if len(path) == 2 and str(value) in TASKS else ()
+        )
+        kept = Population.model_fields.keys() - {"neurons"} if "population" in path else kept
         for key in section.keys() - kept:
             del section[key]
     if path[1:] == ["population", "file"]:  # what was read from the last file no longer holds

@@ -285,7 +285,9 @@ class DisplayTask(Task):
         if r.ndim != 3 or r.shape[-1] != self._counts_per_item:
             expected = f"(trials, items, {self._counts_per_item})"
             raise InputError(f"counts have shape {tuple(r.shape)}; expected {expected}")
-        mask = r.new_ones(r.shape[:2], dtype=torch.bool) if mask is None else mask
+        if not (r.isfinite() & (r >= 0)).all():
+            raise InputError("counts must be finite and not negative")
+        mask = torch.as_tensor(r.new_ones(r.shape[:2]) if mask is None else mask, dtype=torch.bool)
         probed = mask & (r[..., -2] > 0) if self.probes else mask
         seen = mask
         if self.displays > 1:
@@ -309,7 +311,7 @@ class DisplayTask(Task):
     def log_reference(self, evidence: Evidence) -> Tensor:
         """``log p(evidence | the first answer)``, or for an estimate ``log p(evidence)``."""
         raise InputError(
-            f"with these neurons, shared_reliability needs {self.kind} to define log_reference()"
+            f"with these neurons, {self.kind} has no exact observer for shared_reliability"
         )
 
     def probing(self, evidence: Evidence, probed: Tensor) -> Evidence:

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from ppcnet.decoding import Decoder, Gains, Resolution
+from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence, GridEvidence
 from ppcnet.populations import Population
 from ppcnet.runtime import limits
@@ -41,7 +42,7 @@ class Neurons:
     def decode(self, space: Space, counts: Tensor, seen: Tensor, mask: Tensor) -> Evidence:
         """The counts must be 0 wherever a population is not ``seen``."""
         if self.decoder is None:
-            return Evidence(space, self.population.decode(counts).natural, mask)
+            return Evidence(space, self.population.closed_form(counts), mask)
         assumed, prior = self.population.natural(counts), self.decoder.gains.log_prior
         if self.share_gains:
             by_gain = self.decoder.by_gain(counts).mul_(seen)  # silence tells only if one looked
@@ -50,6 +51,17 @@ class Neurons:
             natural = self.decoder.decode(counts).mul_(seen)
             by_gain, prior = natural[:, None], prior.new_zeros(1)
         return GridEvidence(space, natural, mask, assumed, by_gain, prior)
+
+
+class _ForAnOptimalObserver(GridEvidence):
+    """A formula in precisions is optimal for ideal neurons alone, so it is refused for others."""
+
+    @property
+    def precision(self) -> Tensor:
+        raise InputError(
+            "with these neurons a precision does not hold all the evidence, so optimal() cannot "
+            "use one; use log_marginal or space.log_likelihoods on evidence.natural"
+        )
 
 
 @lru_cache(maxsize=16)
@@ -78,6 +90,8 @@ def on_a_grid(task: "DisplayTask") -> Neurons:
 
     def answers(size: int) -> Tensor:
         evidence = neurons(size).decode(task.space, counts, seen > 0, shown.mask)
+        if isinstance(evidence, GridEvidence):
+            evidence = _ForAnOptimalObserver(**vars(evidence))
         if together and share:
             task.log_reference(evidence)  # a task that cannot weigh the gains says so at once
         return task.response.comparable(task.optimal(task.probing(evidence, shown.probed)))

@@ -213,9 +213,7 @@ class SelfConsistent(Task):
         else:
             counts, held = memory.drifted(population, theta, shown[2], moved, rng)
         both = torch.stack([counts, held], 1)
-        eta = (
-            population.decode(both).natural if self.is_poisson_like else _decoder(self).decode(both)
-        )
+        eta = population.closed_form(both) if self.is_poisson_like else _decoder(self).decode(both)
         return Trials(*shown, eta[..., 0], eta[..., 1], *context, (counts, held))
 
     def choice(self, trials: Trials, bias: float, rng: Generator) -> Tensor:

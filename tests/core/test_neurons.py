@@ -13,6 +13,7 @@ import ppcnet
 from ppcnet import InputError
 from ppcnet.populations import CirclePopulation, LinePopulation
 from ppcnet.runtime.seeds import stream
+from ppcnet.tasks import EstimationTask
 from tests import oracles
 from tests.core.test_tasks import task_of
 
@@ -229,7 +230,8 @@ def test_a_run_keeps_its_measured_tuning(tuning, tmp_path):
     for source in (moved, moved / "checkpoints" / "last.ckpt"):
         assert ppcnet.evaluate(source).metrics["information_loss"] == pytest.approx(loss["network"])
     stored = ppcnet.read_config(moved / "config.yaml").task.population
-    np.testing.assert_allclose(stored.tuning(torch.tensor(tuning["stimulus"])), tuning.iloc[:, 1:])
+    rates = stored.tuning(torch.tensor(tuning["stimulus"]))
+    np.testing.assert_allclose(rates, tuning.iloc[:, 1:], atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -237,6 +239,7 @@ def test_a_run_keeps_its_measured_tuning(tuning, tmp_path):
     [
         (lambda t: t.mask(t == t.iloc[3, 2], -1), "line 5.*cell_1.*not negative"),
         (lambda t: t.mask(t == t.iloc[3, 2]), "line 5.*cell_1"),
+        (lambda t: t.rename(columns={"stimulus": "angle"}), 'first column is "stimulus"'),
         (lambda t: t[:4], "line 5: only 4 stimuli"),
         (lambda t: t.drop(range(5, 12)), "no stimulus lies between 30° and 90°"),
         (lambda t: pd.concat([t, t[:1]]), "line 26.*each stimulus once"),
@@ -246,6 +249,55 @@ def test_a_run_keeps_its_measured_tuning(tuning, tmp_path):
 def test_a_bad_table_of_tuning_is_refused(tuning, tmp_path, spoil, message):
     with pytest.raises(InputError, match=message):
         ppcnet.read_config("search", measured(spoil(tuning), tmp_path / "tuning.csv"))
+
+
+def test_curves_with_silent_stretches_keep_their_shape(tmp_path):
+    s, fine = np.arange(0, 180, 15), np.arange(180.0)
+    table = pd.DataFrame({"stimulus": s, "one point": 20.0 * (s == 0)})
+    table["rectified"] = 10 * np.cos(np.radians(2 * s)).clip(0)  # with 6e-17 in place of one 0
+    population = ppcnet.read_config("search", measured(table, tmp_path / "t.csv")).task.population
+    rates = population.tuning(torch.tensor(fine)).numpy()
+    np.testing.assert_allclose(rates.max(0), [20, 10], rtol=0.01)
+    assert rates[45:136].max() < 0.1
+
+
+def test_no_setting_of_a_population_is_dropped(tuning, tmp_path):
+    base = ppcnet.read_config(
+        "search", ["task.population.baseline=0.5", "task.population.scatter=1"]
+    )
+    merged = ppcnet.read_config(base, {"task.population": {"gain_sd": 0.5}}).task.population
+    assert (merged.baseline, merged.scatter, merged.gain_sd) == (0.5, 1, 0.5)
+    tuning.to_csv(tmp_path / "t.csv", index=False)
+    table = ["task.population.kind=measured", f"task.population.file={tmp_path / 't.csv'}"]
+    assert ppcnet.read_config(base, table).task.population.baseline == 0.5
+    with pytest.raises(InputError, match="has 12 neurons, not 4"):
+        ppcnet.read_config(base, ["task.population.neurons=4", *table])
+
+
+def test_few_neurons_at_a_low_gain_have_the_closed_form():
+    task = task_of("search; population.neurons=8; gains=0.5")
+    assert task.is_poisson_like
+    assert task.optimal(task.sample(5, stream(0, "")).evidence).isfinite().all()
+
+
+def test_an_own_observer_that_is_optimal_only_for_ideal_neurons_is_refused():
+    class Weighted(EstimationTask):
+        kind: str = "weighted"
+
+        def stimuli_and_value(self, mask, rng):
+            s = torch.from_numpy(rng.uniform(-90, 90, len(mask)))
+            return s[:, None].expand_as(mask), s
+
+        def optimal(self, evidence):
+            natural = self.space.natural(evidence.measurement, evidence.precision)
+            return self.space.measurement(natural.sum(-1))
+
+    real = {"population": CirclePopulation(baseline=0.1)}
+    assert len(ppcnet.simulate(Weighted(), trials=5)) == 5
+    with pytest.raises(InputError, match="precision does not hold all"):
+        ppcnet.simulate(Weighted(**real), trials=5)
+    with pytest.raises(InputError, match="no exact observer for shared_reliability"):
+        ppcnet.simulate(Weighted(**real, shared_reliability=True), trials=5)
 
 
 def test_memory_does_not_show_how_far_it_drifted():
