@@ -59,7 +59,7 @@ class Spec(BaseModel):
                 raise ValueError(unknown("key", key, cls.model_fields, cls.nested_keys()))
             default = cls.model_fields[key].default
             if isinstance(value, dict) and isinstance(default, Spec):
-                usual = default.model_dump()
+                usual = default.model_dump(include={"kind", *default.model_fields_set})
                 if value.get("kind", usual.get("kind")) == usual.get("kind"):
                     data = data | {key: usual | value}
         return data

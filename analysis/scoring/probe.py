@@ -36,7 +36,7 @@ class Probe:
         repeats = 64 if self.network.architecture.spikes else 1  # a rate is a mean count
         rates = activity(self.network, *self.network.one_item(counts.repeat(repeats, 1)))
         top = list(rates.values())[len(self.network.first_stage) - 1]
-        return top.reshape(repeats, len(counts), -1).mean(0)
+        return top.reshape(repeats, len(counts), -1, top.shape[-1])[:, :, 0].mean(0)
 
     @property
     def last(self) -> Tensor:

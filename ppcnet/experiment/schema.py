@@ -144,10 +144,15 @@ class Experiment(Spec):
         return dict(flatten(fixed)) if isinstance(fixed, dict) else {} if fixed is None else fixed
 
     @model_validator(mode="after")
-    def _wide_enough(self) -> Self:
-        if "units" not in self.network.model_fields_set and self.network.kind != "own":
+    def _suits_the_task(self) -> Self:
+        network = self.network
+        if network.display_layers and self.task.displays < 2:
+            raise InputError("network.display_layers needs a task that shows each item twice")
+        if network.kind != "own":
+            usual = self.task.architecture
+            unsaid = {key: usual[key] for key in usual.keys() - network.model_fields_set}
             # The experiment is frozen, but nothing has seen it yet.
-            self.__dict__["network"] = self.network.model_copy(update={"units": self.task.units})
+            self.__dict__["network"] = network.model_copy(update=unsaid)
         return self
 
     def initial_network(self, own: OwnNetwork | None = None) -> nn.Module:

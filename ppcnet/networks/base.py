@@ -38,6 +38,9 @@ class Architecture(Spec):
     own stands for a module that you give to train."""
     units: int = Field(24, ge=1, le=2048)
     """Units in a layer, for each item. If left out, 24; or 32 for realistic neurons."""
+    display_layers: int = Field(0, ge=0, le=32)
+    """Where an item is seen twice: first layers that each display goes through alone.
+    If left out, 0; or 2 for realistic neurons."""
     item_layers: int = Field(2, ge=1, le=32)
     """Layers that see one item at a time; or that make the choice, before an estimate."""
     feedback_layers: int = Field(0, ge=0, le=32)
@@ -81,7 +84,7 @@ class Architecture(Spec):
 
     @property
     def depth(self) -> int:
-        return self.item_layers + self.feedback_layers + self.pooled_layers
+        return self.display_layers + self.item_layers + self.feedback_layers + self.pooled_layers
 
 
 class Stage(nn.Sequential):
@@ -136,7 +139,7 @@ class Network(nn.Module):
 
     @property
     def first_stage(self) -> Stage:
-        return next(stage for stage in self.children() if isinstance(stage, Stage))
+        return next(stage for stage in self.children() if isinstance(stage, Stage) and len(stage))
 
     def one_item(self, counts: Tensor) -> tuple[Tensor, ...]:
         """The arguments for trials that each show one population, ``(trials, neurons)``."""

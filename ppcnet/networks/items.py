@@ -30,6 +30,9 @@ class ItemNetwork(Network):
         super().__init__(architecture, wiring)
         units, per_item = architecture.units, wiring["per_item"]
         inputs, extra = wiring["neurons"] + wiring["locations"], 2 * wiring["set_size_input"]
+        self.population = (wiring["neurons"] - wiring.get("cues", 0)) // 2
+        self.displays = Stage(architecture, self.population, units, architecture.display_layers)
+        inputs += 2 * (self.displays.outputs - self.population)
         self.items = Stage(architecture, inputs, units, architecture.item_layers)
         self.feedback = Stage(architecture, 2 * units + extra, units, architecture.feedback_layers)
         self.pooled = Stage(
@@ -46,6 +49,10 @@ class ItemNetwork(Network):
         """
         x = self.scaled(counts, ("trials", "items"))
         mask = _beside(x, mask)
+        if self.displays:
+            both = x[..., : 2 * self.population].unflatten(-1, (2, -1))
+            rates = self.displays(both, None if mask is None else mask[..., None].expand(-1, -1, 2))
+            x = torch.cat([rates.flatten(2), x[..., 2 * self.population :]], -1)
         if locations := self.wiring["locations"]:
             _require_at_most(x, locations)
             where = torch.eye(locations, dtype=x.dtype, device=x.device)[: x.shape[1]]

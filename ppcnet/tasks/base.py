@@ -182,9 +182,16 @@ class Task(Spec):
         """Raise ``InputError`` if the observer plainly does not belong to the generative model."""
 
     @property
-    def units(self) -> int:
-        """In a layer, unless the config says. Two numbers no longer sum up other codes."""
-        return Architecture().units if self.is_poisson_like else 32
+    def displays(self) -> int:
+        """How many times each location is seen."""
+        return 1
+
+    @property
+    def architecture(self) -> dict[str, int]:
+        """Defaults for the network. It needs more where two numbers do not sum up a population."""
+        if self.is_poisson_like:
+            return {}
+        return {"units": 32, "display_layers": 2 if self.displays == 2 else 0}
 
     def chunks(self, trials: int) -> Iterator[int]:
         size = max(1, CHUNK_VALUES // self.values_per_trial)

@@ -94,11 +94,6 @@ class DisplayTask(Task):
         return Layout()
 
     @property
-    def displays(self) -> int:
-        """How many times each location is seen."""
-        return 1
-
-    @property
     def reliabilities(self) -> tuple[float, ...]:
         return self.gains if self.noise is None else tuple(s**-2 for s in self.noise.sigmas)
 

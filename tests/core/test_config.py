@@ -101,3 +101,4 @@ def test_realistic_neurons_get_wider_layers_unless_a_width_is_given():
         ["task.population.baseline=0.1", "network.units=24"],
     ]
     assert [ppcnet.read_config("search", c).network.units for c in changes] == [24, 32, 24]
+    assert ppcnet.read_config("oddity", changes[1]).network.units == 32  # which sets other keys

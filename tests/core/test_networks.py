@@ -127,3 +127,12 @@ def test_a_spiking_layer_fires_poisson_counts_within_its_budget():
         torch.testing.assert_close(counts[::2].var(0), counts[::2].mean(0), rtol=0.05, atol=0.01)
     # Once trained, a stronger input gives more spikes: the scale is not set anew for each batch.
     assert layer(10 * x).sum(-1).mean() > 100
+
+
+def test_display_layers_treat_both_displays_alike_and_apart():
+    network, (counts,) = untrained("change-probed", "task.population.baseline=0.1")
+    swapped = torch.cat([counts[..., 20:40], counts[..., :20], counts[..., 40:]], -1)
+    rates, others = (ppcnet.activity(network, x)["displays_2"] for x in (counts, swapped))
+    torch.testing.assert_close(rates, others.flip(2))
+    with pytest.raises(InputError, match="shows each item twice"):
+        untrained("search", "network.display_layers=1")

@@ -9,7 +9,6 @@ from torch import Tensor
 from ppcnet.distributions import Uniform
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
-from ppcnet.networks import Architecture
 from ppcnet.populations import AnyPopulation, LinePopulation
 from ppcnet.tasks.display import DisplayTask
 from ppcnet.tasks.estimation import EstimationTask
@@ -28,8 +27,8 @@ class Benchmark(DisplayTask):
     """The neurons of each population."""
 
     @property
-    def units(self) -> int:
-        return Architecture().units  # the code departs from a Poisson-like one only at its ends
+    def architecture(self) -> dict[str, int]:
+        return {}  # the code departs from a Poisson-like one only at its ends
 
     def check(self) -> None:
         if self.set_sizes != (self.items,) or self.probes or not self.space.is_line:
