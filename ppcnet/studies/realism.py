@@ -30,7 +30,7 @@ FEATURES: dict[str, dict[str, Any]] = {
 
 def run(study: Study) -> None:
     features = study.size({name: FEATURES[name] for name in ("ideal", "together")}, FEATURES)
-    table = compare(study, "neurons", features, tuned_on=["ideal", "together", "dale"])
+    table = compare(study, "neurons", features, tuned_on=["together", "dale"])
     medians = table.pivot_table(LOSS, "neurons", "network", aggfunc="median", sort=False)
     finding = " ".join(
         f"{kind} loses {own.min():.2g}% to {own.max():.2g}% (most with {own.idxmax()})."
@@ -59,7 +59,11 @@ def compare(
     study: Study, axis: str, conditions: dict[str, dict[str, Any]], tuned_on: list[str]
 ) -> pd.DataFrame:
     """Every kind at one size. A condition that is not tuned on takes the first one's rates."""
-    budget = {"train.steps": study.size(300, 1200), "evaluate.trials": study.size(5000, 20_000)}
+    budget = {
+        "train.steps": study.size(300, 800),
+        "evaluate.trials": study.size(5000, 20_000),
+        "task.observers": "optimal",
+    }
     cells = {
         f"{axis}/{name}/{kind}": changes
         | budget

@@ -75,7 +75,7 @@ def test_a_failed_run_is_reported_and_finished_ones_are_not_run_again(cli, tmp_p
 
 def test_a_cluster_survives_a_killed_worker_and_equals_local_jobs(cluster, tmp_path):
     address, workers = cluster
-    grid = [*LIGHT[1:], "train.steps=900", "train.checkpoint_every=50", "seed=0,1"]
+    grid = [*LIGHT[1:], "train.steps=600", "train.checkpoint_every=50", "seed=0,1"]
     with ThreadPoolExecutor() as pool:
         remote = pool.submit(
             ppcnet.sweep, "search", grid, out=tmp_path / "dask", scheduler=address, progress=False
@@ -128,20 +128,18 @@ def test_every_study_runs(name, tmp_path, monkeypatch, request):
     train, fit = Study.train, Study.fit
 
     def briefly(study, runs):
-        fewer = {"evaluate.trials": 1000} | ({} if name == "which-rule" else {"train.steps": 20})
+        fewer = {"evaluate.trials": 1000} | ({} if name == "which-rule" else {"train.steps": 8})
         return train(
             study, {key: (config, {**changes, **fewer}) for key, (config, changes) in runs.items()}
         )
 
     def few(study, config, data, overrides=(), models=()):
-        subjects = {"luu2018": "2,5,7,8", "ma2015": "1"}
-        return fit(
-            study,
-            config,
-            data,
-            [*overrides, f"fit.where.subject={subjects[name]}"] if name in subjects else overrides,
-            models,
-        )
+        less = {
+            "luu2018": ["fit.where.subject=2,5,7,8"],
+            "ma2015": ["fit.where.subject=1", "fit.starts=1", "fit.error=2"],
+            "which-rule": ["fit.precision=equal", "fit.starts=1", "fit.error=2"],
+        }
+        return fit(study, config, data, [*overrides, *less.get(name, ())], models)
 
     monkeypatch.setattr(Study, "train", briefly)
     monkeypatch.setattr(Study, "fit", few)

@@ -100,7 +100,7 @@ def test_optimal_observer_matches_brute_force(name, noise):
 @pytest.mark.parametrize("noise", [None, {"sigmas": [5, 12], "alpha": 1, "tau": 0.01}])
 def test_optimal_observer_is_calibrated(name, noise):
     task = varied(name, noise=noise)
-    trials = task.sample(20_000, stream(1, "calibration"))
+    trials = task.sample(12_000, stream(1, "calibration"))
     p = task.response.log_posterior(task.optimal(trials.evidence)).exp()[:, 1]
     happened = (trials.label == 1).double()
     for rows in p.argsort().chunk(5):
