@@ -14,7 +14,7 @@ from pydantic import (
 from torch import nn
 
 from ppcnet.errors import InputError
-from ppcnet.experiment.migrations import migrated
+from ppcnet.experiment.migrations import migrated_network, migrated_task
 from ppcnet.networks import Architecture
 from ppcnet.networks.base import values_per_trial
 from ppcnet.networks.calling import OwnNetwork, built
@@ -128,7 +128,7 @@ class Experiment(Spec):
             return task
         if not isinstance(task, dict) or not isinstance(task.get("kind"), str):
             raise InputError(f"needs a kind: one of {', '.join(TASKS)}")
-        task = migrated(task)
+        task = migrated_task(task)
         if task["kind"] not in TASKS:
             raise InputError(
                 f"{unknown('kind', task['kind'], TASKS)} (for a task of your own, name its file "
@@ -137,6 +137,11 @@ class Experiment(Spec):
         if lacking := sorted(TASKS[task["kind"]].__abstractmethods__):
             raise InputError(f"the class of {task['kind']} must define {', '.join(lacking)}")
         return TASKS[task["kind"]].model_validate(task)
+
+    @field_validator("network", mode="before")
+    @classmethod
+    def _as_stored(cls, network: Any) -> Any:
+        return migrated_network(network) if isinstance(network, dict) else network
 
     @field_validator("fixed", "subject", mode="before")
     @classmethod

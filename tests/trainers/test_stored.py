@@ -131,3 +131,10 @@ def test_resuming_follows_no_link_out_of_the_run(run, tmp_path):
     (run.folder / "figures").symlink_to(tmp_path)
     with pytest.raises(InputError, match="is a link"):
         ppcnet.train(run.config, out=run.folder, resume=True)
+
+
+def test_a_stored_config_keeps_its_network_where_its_neurons_now_need_a_grid():
+    changes = {"task.kind": "change", "task.observers": None, "task.population.neurons": 8}
+    experiment = ppcnet.read_config(STORED / "search/config.yaml", changes | {"task.gains": 100})
+    assert not experiment.task.is_poisson_like
+    assert experiment.network == ppcnet.read_config(STORED / "search/config.yaml").network
