@@ -55,8 +55,11 @@ def open_network(
         config = Run(str(config)).trained_config() if of_run else config
     experiment = read_for(use, config, overrides, spikes=responds)
     trained, asked = read_config(config), experiment.flat()
+    given = dict(flatten(parse_overrides(overrides)))
     for key, value in trained.flat().items():
-        settled = (of_run and key in MUST_MATCH) or key.startswith(("network.", "train."))
+        # A network's defaults follow the neurons, and those may change.
+        trains = key.startswith(("network.", "train.")) and key in given
+        settled = (of_run and key in MUST_MATCH) or trains
         if settled and asked.get(key) != value:
             raise InputError(f"{key} cannot change after training: it is {value}")
     wiring = (

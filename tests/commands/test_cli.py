@@ -82,7 +82,7 @@ def test_a_network_and_an_observer_get_the_same_trials(search_run):
         ("train search task.noise.sigmas=3 --out new", "a network reads spike counts"),
         ("train search --out taken.csv", "a file is in the way"),
         ("train search --out new --task-file no.py", "no such Python file"),
-        ("train search task.population.neurons=4 --out new", "decoding would be inexact"),
+        ("train search task.gain_distribution=uniform task.gains=1 --out new", "needs two gains"),
         ("simulate search --trials 5 --out new.xlsx", "writes CSV"),
         ("sweep search seed=1,1 --out new", "same value twice"),
         ("sweep search seed=1,-1 --out new", "seed: got -1"),

@@ -14,6 +14,7 @@ import ppcnet
 from ppcnet import InputError
 from ppcnet.analysis.inference.jobs import Job
 from ppcnet.errors import PpcnetError
+from ppcnet.experiment.reading import parse_overrides
 from ppcnet.studies import STUDIES
 from ppcnet.studies.running import Study
 from tests.conftest import LIGHT, wait_for
@@ -139,7 +140,8 @@ def test_every_study_runs(name, tmp_path, monkeypatch, request):
             "ma2015": ["fit.where.subject=1", "fit.starts=1", "fit.error=2"],
             "which-rule": ["fit.precision=equal", "fit.starts=1", "fit.error=2"],
         }
-        return fit(study, config, data, [*overrides, *less.get(name, ())], models)
+        changes = parse_overrides(overrides) | parse_overrides(less.get(name, ()))
+        return fit(study, config, data, changes, models)
 
     monkeypatch.setattr(Study, "train", briefly)
     monkeypatch.setattr(Study, "fit", few)

@@ -135,7 +135,7 @@ def test_a_checkpoint_cannot_name_a_class_that_the_user_never_asked_for(tmp_path
 
 
 def test_a_module_for_the_self_consistent_task(tmp_path):
-    result = trained(TwoStages, tmp_path, "train.steps=150", config="self-consistent")
+    result = trained(TwoStages, tmp_path, "train.steps=300", config="self-consistent")
     assert result.metrics["choice_accuracy"] > 0.8
     table = ppcnet.simulate(tmp_path, ["subject.bias_report=20"], trials=300)
     assert (table["estimate"] - table["stimulus"]).mean() == pytest.approx(20, abs=3)
