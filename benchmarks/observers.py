@@ -9,6 +9,7 @@ import torch
 import ppcnet
 from benchmarks.measure import command, seconds
 from ppcnet.runtime.seeds import stream
+from ppcnet.studies.realism import TOGETHER
 
 CONFIGS = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]
 
@@ -28,11 +29,10 @@ print(
     f"32 of 64: {trials_per_second('multiple-targets', 64, 'task.targets=32'):,.0f} trials a second"
 )
 
-REALISTIC = {"neurons": 40, "scatter": 1, "width_sd": 0.5, "height_sd": 0.5, "baseline": 0.1}
 print("Trials a second from counts, on a grid and on one core (target: 200,000 in search)")
 torch.set_num_threads(1)
 for name in ("search", "localization", "change-detection"):
-    task = ppcnet.read_config(name, {"task.population": REALISTIC | {"gain_sd": 0.5}}).task
+    task = ppcnet.read_config(name, TOGETHER).task
     counts = task.sample(next(task.chunks(10**6)), stream(0, "benchmark")).counts
     time = seconds(lambda task=task, counts=counts: task.optimal(task.decode(counts)), repeats=15)
     print(f"  {name:28} {len(counts) / time:,.0f}")

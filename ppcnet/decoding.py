@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from ppcnet.errors import InputError
 from ppcnet.numerics.quadrature import gauss_legendre
-from ppcnet.populations import Population
+from ppcnet.populations import Population, fisher_information
 from ppcnet.runtime import limits
 from ppcnet.spaces import Space
 
@@ -145,10 +146,8 @@ class Resolution:
         """About one node to a standard deviation of the narrowest likelihood."""
         stimuli = self.space.grid(721).stimuli
         gain = torch.full_like(stimuli, self.gain)
-        below, above = (
-            self.population.rates(stimuli + step, gain).sqrt() for step in (-5e-3, 5e-3)
-        )
-        information = float(4 * ((above - below) / 0.01).square().sum(-1).max())
+        rates = partial(self.population.rates, gain=gain)
+        information = float(fisher_information(rates, stimuli).max())
         size = max(25, math.ceil(float(stimuli[-1] - stimuli[0]) * math.sqrt(information)))
         limits.require_at_most(
             limits.GRID_NODES, size, "stimuli on the observer's grid", "lower the highest gain"

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import lru_cache
 from io import StringIO
 from pathlib import Path
@@ -86,8 +87,7 @@ class Population(Spec):
     @property
     def information_per_gain(self) -> float:
         """Fisher information at gain 1 in 1/degrees², with no baseline and no shared noise."""
-        below, above = (self.tuning(self._typical_stimuli + step).sqrt() for step in (-5e-3, 5e-3))
-        return float(4 * ((above - below) / 0.01).square().sum(-1).mean())
+        return float(fisher_information(self.tuning, self._typical_stimuli).mean())
 
     def is_poisson_like(self, span: float, gain: float) -> bool:
         """Whether the likelihood of stimuli within ``±span`` has natural parameters.
@@ -313,6 +313,12 @@ class MeasuredPopulation(Population):
 AnyPopulation = Annotated[
     CirclePopulation | LinePopulation | MeasuredPopulation, Field(discriminator="kind")
 ]
+
+
+def fisher_information(rates: Callable[[Tensor], Tensor], stimuli: Tensor) -> Tensor:
+    """Of independent Poisson neurons at each stimulus, in 1/degrees²."""
+    below, above = (rates(stimuli + step).sqrt() for step in (-5e-3, 5e-3))
+    return 4 * ((above - below) / 0.01).square().sum(-1)
 
 
 def poisson(rates: Tensor, rng: Generator) -> Tensor:
