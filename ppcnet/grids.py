@@ -53,6 +53,13 @@ class Grid:
         blurred = (likelihood @ _blurring(self, sd).to(likelihood)).clamp_min(floor)
         return (blurred.log() + top).movedim(-1, 0)
 
+    def turned(self, log_likelihood: Tensor, by: Tensor) -> Tensor:
+        """On the circle, with its peak moved by some degrees."""
+        spectrum = torch.fft.rfft(log_likelihood.movedim(0, -1))
+        frequency = torch.fft.rfftfreq(self.size, self.step, dtype=torch.float64).to(by.device)
+        turn = torch.exp(-2j * math.pi * frequency * by[..., None])
+        return torch.fft.irfft(spectrum * turn, self.size).movedim(-1, 0)
+
     def of_change(self, first: Tensor, second: Tensor, mask: Tensor) -> Tensor:
         """``log Σ_s Σ_g exp(first(s, g) + second(s + Δ, g))`` at each Δ, less that at Δ = 0.
 

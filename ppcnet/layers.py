@@ -4,12 +4,44 @@ Each layer keeps its weights in one matrix. SOAP's cost is mostly per tensor, an
 precondition a bias together with the weights.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any, TypeVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
 FEWEST_SPIKES = 0.1
 """Added to a variance, or the rare spike of a quiet unit would have a huge gradient."""
+
+T = TypeVar("T")
+_HELD: ContextVar[dict[Any, Any] | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def weights_held() -> Iterator[None]:
+    """Work out each layer's weights from their stored form once, for all the steps of a trial."""
+    token = _HELD.set({})
+    try:
+        yield
+    finally:
+        _HELD.reset(token)
+
+
+def _may_be_held(method: Callable[[Any], T]) -> Callable[[Any], T]:
+    @wraps(method)
+    def weights(layer: nn.Module) -> T:
+        if (held := _HELD.get()) is None:
+            return method(layer)
+        if layer not in held:
+            held[layer] = method(layer)
+        found: T = held[layer]
+        return found
+
+    return weights
 
 
 class Linear(nn.Module):
@@ -28,6 +60,7 @@ class Linear(nn.Module):
         weight = torch.randn(outputs, inputs) / inputs**0.5
         self.matrix = nn.Parameter(spread * torch.cat([weight, torch.randn(outputs, 1) / 2], 1))
 
+    @_may_be_held
     def weight_and_bias(self) -> tuple[Tensor, Tensor]:
         matrix = self.matrix.square() if self.nonnegative else self.matrix
         return matrix[:, :-1], matrix[:, -1]
@@ -73,6 +106,7 @@ class ExcitedAndInhibited(Linear):
         direct, indirect, bias = self.matrix.split(self.sizes, 1)
         return direct.square(), indirect.square(), bias[:, 0]
 
+    @_may_be_held
     def weight_and_bias(self) -> tuple[Tensor, Tensor]:
         """The net effect of both paths."""
         (direct, indirect, bias), (onto, resting) = (
@@ -89,8 +123,7 @@ class ExcitedAndInhibited(Linear):
 class Spiking(nn.Module):
     """A layer whose units fire Poisson counts, so many in all on an average trial.
 
-    The rates are scaled by one constant, which training keeps up to date. The gradient goes through
-    the mean and the SD of each count, with the standardized draw held fixed.
+    The rates are scaled by one constant, which training keeps up to date.
     """
 
     mean_total: Tensor
@@ -109,13 +142,21 @@ class Spiking(nn.Module):
             self.mean_total.lerp_(total.detach(), torch.where(is_known, 0.25, 1.0).to(total))
         else:  # no trial may depend on the others, once there is a constant to go by
             total = self.mean_total.where(is_known, total)
-        mean = rates * (self.budget / total.clamp_min(1e-30))
-        counts = torch.poisson(mean.detach().nan_to_num(0, 0))
-        if not mean.requires_grad:
-            return counts + 0 * mean  # rates that are not finite must show
-        sd = (mean + FEWEST_SPIKES).sqrt()
-        through = mean + sd * ((counts - mean) / sd).detach()
-        return counts + (through - through.detach())
+        return fire(rates * (self.budget / total.clamp_min(1e-30)))
+
+
+def fire(mean: Tensor, relative_noise: Tensor | float = 1.0) -> Tensor:
+    """Poisson counts. The gradient goes through their mean and SD, with the draw held fixed.
+
+    Args:
+        relative_noise: Has the value 1, and carries any further gradient of the SD.
+    """
+    counts = torch.poisson(mean.detach().nan_to_num(0, 0))
+    if not mean.requires_grad:
+        return counts + 0 * mean  # rates that are not finite must show
+    sd = (mean + FEWEST_SPIKES).sqrt() * relative_noise
+    through = mean + sd * ((counts - mean) / sd).detach()
+    return counts + (through - through.detach())
 
 
 class DivisiveNormalization(nn.Module):
@@ -135,6 +176,7 @@ class DivisiveNormalization(nn.Module):
         roots = [(1 + torch.rand(units, size)) / (2 * size**0.5) for size in self.pool_sizes]
         self.roots = nn.Parameter(torch.cat(roots, 1))
 
+    @_may_be_held
     def pools(self) -> tuple[Tensor, ...]:
         """V and P."""
         return self.roots.square().split(self.pool_sizes, 1)

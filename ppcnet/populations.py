@@ -87,7 +87,7 @@ class Population(Spec):
     @property
     def information_per_gain(self) -> float:
         """Fisher information at gain 1 in 1/degrees², with no baseline and no shared noise."""
-        return float(fisher_information(self.tuning, self._typical_stimuli).mean())
+        return _information_per_gain(self)
 
     def is_poisson_like(self, span: float, gain: float) -> bool:
         """Whether the likelihood of stimuli within ``±span`` has natural parameters.
@@ -339,6 +339,11 @@ def _variety(seed: int, neurons: int) -> Tensor:
     """For each neuron, a uniform draw within ±1 and two standard normal ones."""
     rng = stream(seed, "neurons")
     return torch.from_numpy(np.vstack([rng.uniform(-1, 1, neurons), rng.normal(size=(2, neurons))]))
+
+
+@lru_cache(maxsize=8)
+def _information_per_gain(population: Population) -> float:
+    return float(fisher_information(population.tuning, population._typical_stimuli).mean())
 
 
 @lru_cache(maxsize=64)

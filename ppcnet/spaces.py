@@ -54,14 +54,9 @@ class Space(ABC):
     def wrap(self, s: Tensor) -> Tensor:
         """The same stimuli, as near to 0 as the space allows."""
 
+    @abstractmethod
     def shift(self, eta: Tensor, by: Tensor) -> Tensor:
         """The same likelihood, with its peak moved by some degrees."""
-        if on_grid(eta):
-            raise InputError("with these neurons space.shift cannot be used; use log_likelihoods")
-        return self._shift(eta, by)
-
-    @abstractmethod
-    def _shift(self, eta: Tensor, by: Tensor) -> Tensor: ...
 
     @abstractmethod
     def scatter(self, s: Tensor, precision: Tensor, rng: Generator) -> Tensor:
@@ -148,7 +143,9 @@ class Line(Space):
         height = (error.square() * (-precision / 2)).clamp_min(-60).exp()
         return height * (precision / (2 * math.pi)).sqrt()
 
-    def _shift(self, eta: Tensor, by: Tensor) -> Tensor:
+    def shift(self, eta: Tensor, by: Tensor) -> Tensor:
+        if on_grid(eta):
+            raise InputError("with these neurons space.shift cannot be used; use log_likelihoods")
         return torch.stack([eta[0] + by * eta[1], eta[1]])
 
     def blur(self, eta: Tensor, sd: float | Tensor) -> Tensor:
@@ -220,7 +217,9 @@ class Circle(Space):
         )
         return height / (self.period * torch.special.i0e(precision))
 
-    def _shift(self, eta: Tensor, by: Tensor) -> Tensor:
+    def shift(self, eta: Tensor, by: Tensor) -> Tensor:
+        if on_grid(eta):
+            return self.grid(len(eta)).turned(eta, by)
         cos, sin = self.statistics(by)
         return torch.stack(
             [(cos * eta[0]).addcmul_(-sin, eta[1]), (sin * eta[0]).addcmul_(cos, eta[1])]

@@ -23,7 +23,7 @@ class Batches:
         self.steps_per_block = max(1, next(experiment.task.chunks(BLOCK_TRIALS)) // self.size)
         self._ahead = 0 if ON_ONE_CORE.get() else AHEAD
         self._pool = ThreadPoolExecutor(AHEAD)
-        self._blocks: dict[int, Future[Columns]] = {}
+        self._blocks: dict[int, Future[list[Columns]]] = {}
 
     def __getitem__(self, step: int) -> Columns:
         block, place = divmod(step, self.steps_per_block)
@@ -32,14 +32,14 @@ class Batches:
                 b: self._blocks.get(b) or self._pool.submit(self._draw, b)
                 for b in range(block, block + self._ahead + 1)
             }
-        rows = slice(place * self.size, (place + 1) * self.size)
-        return {name: column[rows] for name, column in self._blocks[block].result().items()}
+        return self._blocks[block].result()[place]
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def _draw(self, block: int) -> Columns:
+    def _draw(self, block: int) -> list[Columns]:
         experiment = self.experiment
         rng = stream(experiment.seed, "train", self.rank, block)
-        n = self.steps_per_block * self.size
-        return experiment.task.examples(n, rng, experiment.train.targets)
+        return experiment.task.batches(
+            self.steps_per_block, self.size, rng, experiment.train.targets
+        )

@@ -1,6 +1,7 @@
 """One training step."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -8,9 +9,10 @@ from lightning.pytorch import LightningModule
 from pytorch_optimizer import SOAP
 from torch import Tensor, nn
 
-from ppcnet.errors import DivergenceError
+from ppcnet.errors import DivergenceError, InputError
 from ppcnet.experiment.schema import Experiment
 from ppcnet.networks.calling import is_plain, testing
+from ppcnet.networks.recording import recorded
 from ppcnet.runtime.seeds import stream
 from ppcnet.trainers.batches import Batches
 from ppcnet.trainers.runs import describe
@@ -54,9 +56,16 @@ class Learner(LightningModule):
 
     def loss(self, step: int) -> Tensor:
         """The loss on one step's trials. If it is not finite, training ends here."""
-        task = self.experiment.task
+        task, cost = self.experiment.task, self.experiment.train.spike_cost
         batch = {name: column.to(self.device) for name, column in self.batches[step].items()}
-        loss = task.loss(task.call(self.network, *task.inputs(batch)), batch)
+        recording: Any = recorded(self.network) if cost else nullcontext()
+        with recording as calls:
+            loss = task.loss(task.call(self.network, *task.inputs(batch)), batch)
+        if cost:
+            rates = [part.flatten() for own in calls.values() for part in own]
+            if not rates:
+                raise InputError("train.spike_cost needs a network that is made of layers")
+            loss = loss + cost * torch.cat(rates).abs().mean()
         self.last_loss = loss.item()
         if not math.isfinite(self.last_loss):
             raise DivergenceError(f"the loss turned NaN or infinite at step {step}")
@@ -79,6 +88,8 @@ class Learner(LightningModule):
             (torch.cuda.manual_seed if self.on_gpu else torch.default_generator.manual_seed)(seed)
         optimizer.zero_grad()
         self.manual_backward(self.loss(step))
+        if train.gradient_limit:
+            nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], train.gradient_limit)
         if train.weight_decay:  # ahead of SOAP, whose own decay would not be a penalty on the loss
             for weight in optimizer.param_groups[0]["params"]:
                 if weight.grad is not None:

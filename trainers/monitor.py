@@ -123,7 +123,8 @@ class Monitor(Callback):
             for metric in self.curves
         }
         self.writer.add_custom_scalars({"Network against observers": charts})
-        inputs = arguments(probe.network, tuple(x[:2] for x in probe.trials.inputs))
+        few = (slice(2),) * (2 if probe.task.unfolds_in_time else 1)  # trials, and steps
+        inputs = arguments(probe.network, tuple(x[few] for x in probe.trials.inputs))
         # Not every module can be traced, and the tracer warns of shapes and prints its errors.
         with (
             suppress(Exception),

@@ -28,7 +28,7 @@ FUNCTIONS = {
     for name in ACTIVATIONS
     if hasattr(home, name)
 }
-LAYER_HOMES = ("torch.nn.modules.", "ppcnet.layers.", "ppcnet.networks.")
+LAYER_HOMES = ("torch.nn.modules.", "ppcnet.layers.", "ppcnet.recurrence.", "ppcnet.networks.")
 OUR_IMPORTS = ("torch.", "ppcnet.", "lightning.", "torchmetrics.", "pytorch_optimizer.")
 """Their other modules are there whether or not the user asked for them, so a file may name none."""
 GIVE_IT = "give the module as it was built, with ppcnet.load(run, network=module) or --network"

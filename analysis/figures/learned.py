@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 import torch
 
+from ppcnet.analysis.figures import over_time
 from ppcnet.analysis.figures.canvas import (
     COLOURS,
     Figure,
@@ -32,6 +33,8 @@ DASHES = [":", "--", "-"]
 
 def figures(probe: Probe) -> dict[str, Figure]:
     """Those that apply to this task and network."""
+    if probe.task.unfolds_in_time:
+        return over_time.figures(probe)
     if not probe.has_our_layers:
         return {}
     own = [f for f in (local_evidence, choice_feedback) if f.__name__ in probe.task.own_figures]

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from torch import nn
 
-from ppcnet.analysis.figures import decisions, estimates, learned, values
+from ppcnet.analysis.figures import decisions, estimates, learned, over_time, values
 from ppcnet.analysis.figures.canvas import Figure, draw
 from ppcnet.analysis.formatting import readable, with_error
 from ppcnet.analysis.report import Section, write_report
@@ -35,6 +35,7 @@ FIGURES = {
         estimates.distributions,
         estimates.near_boundary,
         values.estimates,
+        over_time.error_against_delay,
     )
 }
 """By the names under which a response asks for them."""
@@ -96,6 +97,7 @@ class Result:
             "information_loss": ("loses {} of the information in the observer's posterior", "%"),
             "choice_information_loss": ("loses {} of that in its choice", "%"),
             "estimate_rmse": ("lies {} RMS from the observer's estimate", "°"),
+            "excess_error": ("has an RMS error {} over the optimal one", "%"),
         }
         said = [
             words.format(with_error(scores[key], scores.get(f"{key}_se", 0), unit))

@@ -82,7 +82,7 @@ def simulate(
         frames = _shown_again(experiment, responder, stimuli, rng)
     if out is None:
         first, advice = next(frames), "give out= to write them to a file"
-        cells = (trials or 0) * first.shape[1]
+        cells = (trials or 0) * first.size / first["trial"].iloc[-1]
         limits.require_at_most(limits.CELLS_IN_MEMORY, cells, "cells for a data frame", advice)
         return pd.concat([first, *frames], ignore_index=True)
     if Path(out).suffix.lower() not in ("", ".csv", ".txt"):
@@ -125,9 +125,11 @@ def _frames(subject: str, drawn: Iterator[Columns]) -> Iterator[pd.DataFrame]:
     done = 0
     for columns in drawn:
         frame = as_frame(columns)
-        frame.insert(0, "trial", np.arange(done + 1, done + len(frame) + 1))
+        # A trial in time has a row for each step.
+        trial = frame.pop("trial").to_numpy() if "trial" in frame else np.arange(1, len(frame) + 1)
+        frame.insert(0, "trial", done + trial)
         frame.insert(0, "subject", subject)
-        done += len(frame)
+        done += trial[-1]
         yield frame
 
 

@@ -25,6 +25,7 @@ MUST_MATCH = (
 WIRING_MUST_MATCH = {
     "bins": "task.bins cannot change after training: it sets the posterior's grid",
     "reach": "task.alpha + task.beta cannot change after training: it sets the posterior's grid",
+    "widths": "task.alpha cannot change after training: the circuit has learned what its cues mean",
     "cues": "task.probes cannot change to or from 0 after training",
 }
 

@@ -96,6 +96,7 @@ def train_into(
         if saved is None or saved.steps < experiment.train.steps:
             learner = Learner(experiment, task_code, saved.network if saved else network)
             saved = train_run(learner, run, device, progress)
+            experiment.task.require_suitable(on_cpu(saved.network))  # zero weights hide some faults
         result = Result(experiment, on_cpu(saved.network), saved.steps, run.folder)
         if finished:
             result.folder = run.folder

@@ -35,6 +35,10 @@ class Training(Spec):
     """Peak rate of the SOAP optimizer. It warms up for 50 steps, then falls linearly to 0."""
     weight_decay: float = Field(0.0, ge=0, le=1)
     """An L2 penalty: this share of each weight is added to its gradient."""
+    spike_cost: float = Field(0.0, ge=0)
+    """A cost of activity: so many times the hidden units' mean rate is added to the loss."""
+    gradient_limit: PositiveFloat | None = None
+    """A gradient that is longer than this is shortened to it, which steadies recurrent networks."""
     checkpoint_every: PositiveInt = 500
     """Steps between checkpoints."""
     snapshots: Several[PositiveInt] | None = None
@@ -153,6 +157,7 @@ class Experiment(Spec):
         network = self.network
         if network.display_layers and self.task.displays < 2:
             raise InputError("network.display_layers needs a task that shows each item twice")
+        network.require_to_suit(self.task.unfolds_in_time)
         if network.kind != "own":
             usual = self.task.architecture
             unsaid = {key: usual[key] for key in usual.keys() - network.model_fields_set}
@@ -162,6 +167,7 @@ class Experiment(Spec):
 
     def initial_network(self, own: OwnNetwork | None = None) -> nn.Module:
         """The network that training starts from, unless a step would take too much memory."""
+        self.task.require_trainable()
         if own is None and self.network.kind == "own":
             raise InputError(
                 "network.kind is own, so give your module: as network= in Python, or with "

@@ -2,10 +2,19 @@
 
 from ppcnet.networks.base import LAYERS, Architecture, Network, Stage
 from ppcnet.networks.items import ItemNetwork, PlainNetwork
+from ppcnet.networks.recurrent import CircuitNetwork, RecurrentNetwork, TrackingNetwork
 from ppcnet.networks.sequential import ChoiceAndEstimate, SequentialNetwork, bin_centres
 
 NETWORKS: dict[str, type[Network]] = {
-    network.__name__: network for network in (ItemNetwork, PlainNetwork, SequentialNetwork)
+    network.__name__: network
+    for network in (
+        ItemNetwork,
+        PlainNetwork,
+        SequentialNetwork,
+        RecurrentNetwork,
+        TrackingNetwork,
+        CircuitNetwork,
+    )
 }
 """By the name that a checkpoint stores."""
 
@@ -14,10 +23,13 @@ __all__ = [
     "NETWORKS",
     "Architecture",
     "ChoiceAndEstimate",
+    "CircuitNetwork",
     "ItemNetwork",
     "Network",
     "PlainNetwork",
+    "RecurrentNetwork",
     "SequentialNetwork",
     "Stage",
+    "TrackingNetwork",
     "bin_centres",
 ]

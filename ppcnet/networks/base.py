@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ppcnet.errors import InputError
 from ppcnet.layers import DivisiveNormalization, ExcitedAndInhibited, Linear, Quadratic, Spiking
+from ppcnet.recurrence import GatedRecurrentUnit, Recurrent, SpikingInTime
 from ppcnet.runtime import limits
 from ppcnet.spec import Spec
 
@@ -33,44 +34,81 @@ LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
 
 
 class Architecture(Spec):
-    kind: Literal["lin", "quad", "ldn", "qdn", "relu", "mlp", "own"] = "qdn"
+    kind: Literal["lin", "quad", "ldn", "qdn", "relu", "mlp", "gru", "own"] = "qdn"
     """lin, quad, ldn or qdn; or a ReLU baseline: mlp (plain) or relu (items share weights).
-    own stands for a module that you give to train."""
+    In time, gru takes the place of mlp. own stands for a module that you give to train."""
     units: int = Field(24, ge=1, le=2048)
     """Units in a layer, for each item. If left out, 24; or 32 for realistic neurons."""
     display_layers: int = Field(0, ge=0, le=32)
     """Where an item is seen twice: first layers that each display goes through alone.
     If left out, 0; or 2 for realistic neurons."""
-    item_layers: int = Field(2, ge=1, le=32)
-    """Layers that see one item at a time; or that make the choice, before an estimate."""
+    item_layers: int = Field(2, ge=0, le=32)
+    """Layers that see one item or step at a time; or that make the choice, before an estimate."""
     feedback_layers: int = Field(0, ge=0, le=32)
     """Further item layers, which also receive the mean rates of all the items."""
+    recurrent_layers: int = Field(1, ge=1, le=32)
+    """For a task in time: layers in the loop. The last one's rates are carried to the next step."""
     pooled_layers: int = Field(1, ge=0, le=32)
-    """Layers after the mean over items. The estimate stage has all three numbers together."""
+    """Layers after the mean over items, or after the loop. The estimate stage of self-consistent
+    has as many as all the others together."""
     choice_feedback: bool = True
     """Self-consistent task: let the estimate stage see the choice."""
     spikes: float | None = Field(None, ge=0.01, le=1e6)
-    """Mean spikes of a hidden population on a trial, fired as Poisson counts. null gives rates."""
+    """Mean spikes of a hidden population on a trial, or a step, as Poisson counts. null: rates."""
+    noise: float = Field(0.0, ge=0, le=10)
+    """For a task in time: at every step, noise of SD noise * sqrt(rate) on the carried rates."""
     dale: bool = False
     """Dale's law: no weight is negative, and inhibition goes through further units."""
 
     @model_validator(mode="after")
     def _has_rates(self) -> Self:
-        if (self.spikes or self.dale) and self.kind in ("lin", "own"):
+        if (self.spikes or self.dale) and self.kind in ("lin", "gru", "own"):
             raise InputError(
                 f"spikes and dale need layers whose rates we keep positive, not {self.kind}"
             )
         return self
 
-    def layer(self, inputs: int, units: int) -> nn.Module:
-        layer: nn.Module
-        if self.dale and self.kind != "ldn":  # which has no negative weight to begin with
-            power = 2 if self.kind in ("quad", "qdn") else 1
-            drive = ExcitedAndInhibited(inputs, units, self._inhibitory(units), power)
-            layer = DivisiveNormalization(drive) if self.kind == "qdn" else drive
-        else:
-            layer = LAYERS[self.kind](inputs, units)
-        return Spiking(layer, self.spikes) if self.spikes else layer
+    def require_to_suit(self, in_time: bool) -> None:
+        """Raise ``InputError`` for a setting that is meant for the other sort of task."""
+        only_in_time = {
+            "kind=gru": self.kind == "gru",
+            "recurrent_layers": self.recurrent_layers != 1,
+            "noise": self.noise > 0,
+            "item_layers=0": self.item_layers == 0,
+        }
+        never_in_time = {"kind=mlp": self.kind == "mlp", "feedback_layers": self.feedback_layers}
+        for key, is_set in (never_in_time if in_time else only_in_time).items():
+            if is_set:
+                raise InputError(
+                    f"network.{key} is {'not' if in_time else 'only'} for tasks in time"
+                )
+
+    def layer(self, inputs: int, units: int, in_time: bool = False) -> nn.Module:
+        layer = self._of_rates(inputs, units)
+        return (SpikingInTime if in_time else Spiking)(layer, self.spikes) if self.spikes else layer
+
+    def recurrent(self, inputs: int, units: int) -> nn.Module:
+        """A gate divides, so lin and quad have a constant in its place."""
+        if self.kind == "gru":
+            return GatedRecurrentUnit(inputs, units, self.noise)
+        gate: nn.Module | None = None
+        if self.kind == "ldn":
+            gate = Linear(inputs, units, nonnegative=True, spread=0.3)
+        elif self.kind in ("qdn", "relu"):
+            gate = Quadratic(inputs, units, spread=0.3)
+            if self.dale:
+                gate = ExcitedAndInhibited(inputs, units, self._inhibitory(units), 2, spread=0.3)
+        layer = Recurrent(
+            self._of_rates(inputs, units), gate, units, self.noise, self.kind == "lin"
+        )
+        return SpikingInTime(layer, self.spikes) if self.spikes else layer
+
+    def _of_rates(self, inputs: int, units: int) -> nn.Module:
+        if not self.dale or self.kind == "ldn":  # which has no negative weight to begin with
+            return LAYERS["relu" if self.kind == "gru" else self.kind](inputs, units)
+        power = 2 if self.kind in ("quad", "qdn") else 1
+        drive = ExcitedAndInhibited(inputs, units, self._inhibitory(units), power)
+        return DivisiveNormalization(drive) if self.kind == "qdn" else drive
 
     def readout(self, inputs: int, outputs: int) -> Linear:
         """It begins at zero, or under Dale's law near it, since a root cannot leave zero."""
@@ -90,11 +128,14 @@ class Architecture(Spec):
 class Stage(nn.Sequential):
     """Layers of one kind, in a row."""
 
-    def __init__(self, architecture: Architecture, inputs: int, units: int, depth: int) -> None:
+    def __init__(
+        self, architecture: Architecture, inputs: int, units: int, depth: int, in_time: bool = False
+    ) -> None:
         weights = units * (inputs + (depth - 1) * units) if depth else 0
         advice = "lower network.units, or for an mlp task.set_sizes"
         limits.require_at_most(limits.WEIGHTS, weights, "weights in a stage of layers", advice)
-        super().__init__(*(architecture.layer(units if i else inputs, units) for i in range(depth)))
+        sizes = (units if i else inputs for i in range(depth))
+        super().__init__(*(architecture.layer(size, units, in_time) for size in sizes))
         self.outputs = units if depth else inputs
 
     def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -172,8 +213,10 @@ class Network(nn.Module):
         return counts * scale
 
 
-def in_pieces(call: Callable[..., Any], inputs: tuple[Any, ...], values_per_trial: int) -> Any:
-    size = max(1, PIECE // values_per_trial)
+def in_pieces(
+    call: Callable[..., Any], inputs: tuple[Any, ...], values_per_trial: int, fewest: int = 1
+) -> Any:
+    size = max(fewest, PIECE // values_per_trial)
     pieces = [
         call(*(x if x is None else x[start : start + size] for x in inputs))
         for start in range(0, len(inputs[0]), size)

@@ -33,7 +33,7 @@ def is_plain(network: nn.Module) -> bool:
     """Whether it is wholly ours. It then has no noise and no state, and threads can share it."""
     return (
         isinstance(network, Network)
-        and not network.architecture.spikes
+        and not (network.architecture.spikes or network.architecture.noise)
         and all(
             (is_built_in(type(part)) or type(part) in (nn.Sequential, nn.ReLU))
             and not (part._forward_hooks or part._forward_pre_hooks)

@@ -1,6 +1,7 @@
 """Recording from the layers of a network, and silencing their units."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 
@@ -12,6 +13,8 @@ from ppcnet.errors import InputError
 from ppcnet.layers import DivisiveNormalization, Linear, Spiking
 from ppcnet.networks.base import Network
 from ppcnet.networks.calling import arguments, on_cpu, testing
+from ppcnet.networks.recurrent import RecurrentNetwork
+from ppcnet.recurrence import Recurrent, SpikingInTime
 from ppcnet.spec import unknown
 
 
@@ -19,7 +22,8 @@ def activity(network: nn.Module, counts: ArrayLike, *more: ArrayLike) -> dict[st
     """The rates of each layer by name, with trials along the first axis and units along the last.
 
     Our layers are named like ``items_1``, and those of any other module as ``named_modules`` names
-    them. One that is called several times has an entry for each call, from ``name[0]``.
+    them. One that is called several times has an entry for each call, from ``name[0]``. In our
+    recurrent networks, every layer's rates are ``(trials, steps, units)``.
 
     Args:
         more: Further arguments of the network, such as the mask.
@@ -30,27 +34,40 @@ def activity(network: nn.Module, counts: ArrayLike, *more: ArrayLike) -> dict[st
     {'items_1': torch.Size([4, 24]), 'items_2': torch.Size([4, 24]), 'pooled_1': torch.Size([24])}
     """
     network = on_cpu(_as_module(network))
+    with testing(network, seed=0), recorded(network) as calls:
+        network(*arguments(network, tuple(torch.as_tensor(x).cpu() for x in (counts, *more))))
+    if isinstance(network, RecurrentNetwork):
+        return {name: along_time(own) for name, own in calls.items()}
+    return {
+        name if len(own) == 1 else f"{name}[{i}]": rates
+        for name, own in calls.items()
+        for i, rates in enumerate(own)
+    }
+
+
+@contextmanager
+def recorded(network: nn.Module) -> Iterator[dict[str, list[Tensor]]]:
+    """Fills with the rates of each layer by name, at each of its calls."""
     calls: dict[str, list[Tensor]] = {}
 
     def keep(name: str, output: Any) -> None:
         if isinstance(rates := _rates(output), Tensor):
             calls.setdefault(name, []).append(rates.clone())  # the next layer may work in place
 
-    with testing(network, seed=0):
-        hooks = [
-            layer.register_forward_hook(lambda _, __, output, name=name: keep(name, output))
-            for name, layer in layers(network).items()
-        ]
-        try:
-            network(*arguments(network, tuple(torch.as_tensor(x).cpu() for x in (counts, *more))))
-        finally:
-            for hook in hooks:
-                hook.remove()
-    return {
-        name if len(own) == 1 else f"{name}[{i}]": rates
-        for name, own in calls.items()
-        for i, rates in enumerate(own)
-    }
+    hooks = [
+        layer.register_forward_hook(lambda _, __, output, name=name: keep(name, output))
+        for name, layer in layers(network).items()
+    ]
+    try:
+        yield calls
+    finally:
+        for hook in hooks:
+            hook.remove()
+
+
+def along_time(calls: list[Tensor]) -> Tensor:
+    """``(trials, steps, units)``, from calls that each took one step or several."""
+    return torch.cat([rates[:, None] if rates.ndim == 2 else rates for rates in calls], 1)
 
 
 def lesion(
@@ -90,7 +107,9 @@ def _parts(module: nn.Module, prefix: str) -> Iterator[tuple[str, nn.Module]]:
     for name, part in module.named_children():
         if not isinstance(part, nn.Sequential | nn.ModuleList | nn.ModuleDict):
             yield prefix + name, part
-        if not isinstance(part, DivisiveNormalization | Linear | Spiking):
+        if not isinstance(
+            part, DivisiveNormalization | Linear | Spiking | Recurrent | SpikingInTime
+        ):
             yield from _parts(part, f"{prefix}{name}.")
 
 

@@ -3,10 +3,12 @@
 from ppcnet.responses.base import Answers, InTurn, Response, Score
 from ppcnet.responses.choices import Choice, Decided, Location, OneOf, Posterior, YesNo
 from ppcnet.responses.estimates import Angle, Number, NumberAfterChoice
+from ppcnet.responses.steps import AtEveryStep
 
 __all__ = [
     "Angle",
     "Answers",
+    "AtEveryStep",
     "Choice",
     "Decided",
     "InTurn",

@@ -4,12 +4,17 @@ from ppcnet.errors import InputError
 
 ITEMS = 4096
 NEURONS = 2048
+TRIAL_STEPS = 50_000
+TRAINED_STEPS = 2000
+"""Of a trial in time: to be scored, and to be trained on."""
 LEVELS = 256
 """Set sizes, gains or noise levels in a config."""
 SMALLEST, LARGEST = 1e-3, 1e4
 """Of an angle or spread in degrees, or of a concentration."""
 SETS = 1024
 """Of locations, among which a task asks to choose."""
+CRITERIA = 1024
+"""Of a rule in time: one for each step of each length of trial."""
 NODES = 10_000
 GRID_NODES = 4001
 GRID_VALUES = 50_000_000

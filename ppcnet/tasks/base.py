@@ -43,6 +43,7 @@ class Task(Spec):
     """The family of models by which its subjects are simulated and fitted."""
     scored_by: ClassVar[dict[str, str]]
     """The conditions by which scores are broken down, each with its title."""
+    unfolds_in_time: ClassVar[bool] = False
 
     kind: str
     population: Population
@@ -121,6 +122,10 @@ class Task(Spec):
         """Fresh trials."""
         return self.show(self.draw_displays(n, rng), rng)
 
+    def sample_alike(self, n: int, rng: Generator) -> Any:
+        """The same, but all with one timing, so that their activity can be laid side by side."""
+        return self.sample(n, rng)
+
     @abstractmethod
     def network(self, architecture: Architecture) -> nn.Module:
         """An untrained network for this task."""
@@ -128,6 +133,14 @@ class Task(Spec):
     @abstractmethod
     def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
         """Fresh trials to train on. The network is shown only the columns in ``inputs``."""
+
+    def batches(self, count: int, size: int, rng: Generator, targets: Targets) -> list[Columns]:
+        """The examples of several steps of training, drawn at once."""
+        examples = self.examples(count * size, rng, targets)
+        return [
+            {name: column[start : start + size] for name, column in examples.items()}
+            for start in range(0, count * size, size)
+        ]
 
     @abstractmethod
     def inputs(self, examples: Columns) -> tuple[Tensor, ...]:
@@ -143,7 +156,9 @@ class Task(Spec):
         seed, plain = int(deepcopy(rng).integers(2**63)), is_plain(network)
         values = values_per_trial(network, trials.inputs[0][0].numel())
         with torch.no_grad() if plain else testing(network, seed):
-            output = in_pieces(partial(self.call, network), trials.inputs, values)
+            output = in_pieces(
+                partial(self.call, network), trials.inputs, values, self.fewest_at_once
+            )
         if not plain and any(part.isnan().any() for part in tree_leaves(output)):
             raise InputError(f"the output of {type(network).__name__} is NaN on some trials")
         return output
@@ -171,12 +186,19 @@ class Task(Spec):
     def compare(self, trials: Any, output: Any, rng: Generator) -> Columns:
         """The conditions of each trial, and the record of what everyone answered."""
 
+    def conclusion(self, trials: Any, output: Any) -> Columns:
+        """One number for each trial, by which to colour the network's activity."""
+        return self.response.concluded(output)
+
     def prepare_observers(self) -> None:
         """Do ahead of scoring what each of its threads would otherwise do for itself."""
 
     def unused_by(self, use: Use) -> list[str]:
         """The dotted keys that make no difference to a command, with this kind of task."""
         return []
+
+    def require_trainable(self) -> None:
+        """Raise ``InputError`` if its trials can only be scored."""
 
     def require_sound(self) -> None:
         """Raise ``InputError`` if the observer plainly does not belong to the generative model."""
@@ -193,8 +215,13 @@ class Task(Spec):
             return {}
         return {"units": 32, "display_layers": 2 if self.displays == 2 else 0}
 
+    @property
+    def fewest_at_once(self) -> int:
+        """Trials in a chunk, however large they are."""
+        return 1
+
     def chunks(self, trials: int) -> Iterator[int]:
-        size = max(1, CHUNK_VALUES // self.values_per_trial)
+        size = max(self.fewest_at_once, CHUNK_VALUES // self.values_per_trial)
         return (min(size, trials - start) for start in range(0, trials, size))
 
     def in_chunks(

@@ -3,16 +3,14 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Self
 
-import numpy as np
 import torch
 from numpy.random import Generator
-from numpy.typing import ArrayLike, NDArray
-from pydantic import Field, field_validator, model_validator
+from numpy.typing import ArrayLike
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from ppcnet.distributions import GAUSSIAN_SPAN, GRID_SPAN, Uniform
 from ppcnet.errors import InputError
 from ppcnet.evidence import Encoder, Evidence, GridEvidence
 from ppcnet.networks import Architecture, ItemNetwork, Network, PlainNetwork
@@ -22,20 +20,17 @@ from ppcnet.observers import own_rules
 from ppcnet.observers.choices import by_set_size
 from ppcnet.observers.own_rules import OWN_RULES
 from ppcnet.observers.rules import Rule
-from ppcnet.populations import AnyPopulation, CirclePopulation
 from ppcnet.responses import Answers, Choice, Number
 from ppcnet.responses.base import Columns, numbered
 from ppcnet.runtime import limits
-from ppcnet.spaces import Line, Space
 from ppcnet.spec import Levels, unknown
-from ppcnet.tasks.base import POISSON_LIKE, Targets, Task, Use
+from ppcnet.tasks.base import POISSON_LIKE, Targets, Use
+from ppcnet.tasks.encoded import GAIN_LEVELS, EncodedTask
 from ppcnet.tasks.neurons import Neurons, on_a_grid
 from ppcnet.tasks.trials import Displays, Layout, Trials, pick
 
-GAIN_LEVELS = 5
 
-
-class DisplayTask(Task):
+class DisplayTask(EncodedTask):
     scored_by: ClassVar[dict[str, str]] = {"gain": "mean gain", "set_size": "set size"}
 
     set_sizes: Levels[Annotated[int, Field(ge=1, le=limits.ITEMS)]] = (4,)
@@ -43,16 +38,8 @@ class DisplayTask(Task):
     probes: int = Field(0, ge=0)
     """How many items, at random places, the question is about; in a change task, the size of the
     test display. 0 is all of them."""
-    gains: Levels[Annotated[float, Field(ge=1e-6, le=1e6)]] = (0.5, 3.0)
-    """Peak mean spike counts. Each item draws one, and the network is never told which."""
-    gain_distribution: Literal["levels", "uniform", "log-uniform"] = "levels"
-    """levels draws one of the gains. uniform and log-uniform draw any value in their range."""
     shared_reliability: bool = False
     """Draw one gain, or one noise level, for all the items of a trial."""
-    period: int = 180
-    """Degrees in the circle: 180 for orientation, or 360 for colour and direction of motion."""
-    population: AnyPopulation = CirclePopulation()
-    """The neurons that encode an item. Its kind also says which space stimuli live on."""
     noise: MeasurementNoise | None = None
     """Scalar measurements in place of spikes, for simulate: {sigmas: [3], alpha: 0, tau: 0}."""
 
@@ -78,16 +65,6 @@ class DisplayTask(Task):
     @property
     def encoder(self) -> Encoder:
         return self.noise or self._neurons
-
-    @property
-    def is_poisson_like(self) -> bool:
-        return self.population.is_poisson_like(self.span, max(self.gains))
-
-    @property
-    def gain_levels(self) -> list[float]:
-        if self.gain_distribution == "levels":
-            return sorted(set(self.gains))
-        return list(self._gain_quantile(np.linspace(0, 1, GAIN_LEVELS)).tolist())
 
     @property
     def layout(self) -> Layout:
@@ -134,14 +111,6 @@ class DisplayTask(Task):
         return {"set_size_input": len(set(self.set_sizes)) > 1}
 
     @property
-    def space(self) -> Space:
-        space = self.population.space
-        if not space.is_line or self.is_poisson_like:
-            return space
-        # A grid needs room for the tails of every distribution, and for shared noise.
-        return Line(GRID_SPAN * (self.span / GAUSSIAN_SPAN + self.population.differential))
-
-    @property
     def values_per_trial(self) -> int:
         neurons = None if self.noise else self._neurons
         if neurons is None or neurons.decoder is None:
@@ -154,43 +123,8 @@ class DisplayTask(Task):
     def counts_per_trial(self) -> int:
         return max(self.set_sizes) * self._counts_per_item
 
-    @model_validator(mode="before")
-    @classmethod
-    def _uniform_over_the_period(cls, data: Any) -> Any:
-        """A uniform distribution that states no range covers the whole circle."""
-        if not isinstance(data, dict) or data.get("period") not in (360, "360"):
-            return data
-        whole = {"kind": "uniform", "low": -180, "high": 180}
-        for name, field in cls.model_fields.items():
-            value = data.get(name, field.default)
-            if isinstance(value, Uniform):
-                value = value.model_dump(exclude_unset=True) | {"kind": "uniform"}
-            if isinstance(value, dict) and value.get("kind") == "uniform":
-                data = data | {name: whole | value}
-        return data
-
-    @field_validator("period")
-    @classmethod
-    def _half_or_whole_turn(cls, period: int) -> int:
-        if period not in (180, 360):
-            raise InputError(f"got {period}, but it should be 180 or 360")
-        return period
-
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.population.space.is_line:
-            if self.period != 180:
-                raise InputError("period needs a population on the circle")
-        elif self.population.period != self.period:
-            if self.population.period != 180:
-                raise InputError("give the period as task.period, and not under population")
-            # The task is frozen, but nothing has seen it yet.
-            self.__dict__["population"] = self.population.model_copy(update={"period": self.period})
-        self.population.require_to_cover(self.span)
-        if self.gain_distribution != "levels" and len(set(self.gains)) != 2:
-            raise InputError(
-                f"a {self.gain_distribution} gain needs two gains: the least and the most"
-            )
         if self.probes > min(self.set_sizes):
             raise InputError(f"{self.probes} probes do not fit in {min(self.set_sizes)} items")
         self.check()
@@ -265,7 +199,7 @@ class DisplayTask(Task):
         reliability = torch.tensor(self.reliabilities, dtype=torch.float64)[level] * mask
         if self.gain_distribution != "levels" and self.noise is None:
             shares = rng.random((len(mask), 1) if self.shared_reliability else mask.shape)
-            reliability = torch.from_numpy(self._gain_quantile(shares)) * mask
+            reliability = torch.from_numpy(self.gain_quantile(shares)) * mask
         seen = reliability if self.displays == 1 else reliability[..., None].expand_as(stimuli)
         if self.tests_only_probes:
             seen = torch.stack([reliability, reliability * probed], -1)
@@ -319,12 +253,9 @@ class DisplayTask(Task):
         return replace(evidence, natural=natural, mask=probed, unprobed=evidence.mask & ~probed)
 
     def network(self, architecture: Architecture) -> nn.Module:
-        gains = np.array(self.gains)
-        if self.gain_distribution != "levels":
-            gains = self._gain_quantile(np.arange(0.005, 1, 0.01))
         wiring: dict[str, Any] = {
             "neurons": self._counts_per_item,
-            "typical_total": self.population.typical_total(float(gains.mean())),
+            "typical_total": self.typical_total,
             "per_item": self.asks_location,
             "outputs": self.response.outputs,
             **({"cues": 2} if self.probes else {}),
@@ -406,9 +337,3 @@ class DisplayTask(Task):
     @property
     def _neurons(self) -> Neurons:
         return Neurons(self.population) if self.is_poisson_like else on_a_grid(self)
-
-    def _gain_quantile(self, share: NDArray[np.float64]) -> NDArray[np.float64]:
-        low, high = min(self.gains), max(self.gains)
-        if self.gain_distribution == "uniform":
-            return low + share * (high - low)
-        return np.asarray(low * (high / low) ** share)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from numpy.random import Generator
 from torch import Tensor
 
-from ppcnet.decoding import Decoder, Gains, Resolution
+from ppcnet.decoding import Decoder, Resolution
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence, GridEvidence
 from ppcnet.populations import Population
@@ -64,14 +64,15 @@ class _ForAnOptimalObserver(GridEvidence):
         )
 
 
+def for_an_optimal_observer(on_grid: Evidence) -> Evidence:
+    return _ForAnOptimalObserver(**vars(on_grid))
+
+
 @lru_cache(maxsize=16)
 def on_a_grid(task: "DisplayTask") -> Neurons:
     """With the coarsest grid on which the optimal answers to some fixed trials have settled."""
     population, high, rng = task.population, max(task.gains), stream(0, "grid")
-    gains = Gains.equally_likely(task.gains)
-    if task.gain_distribution != "levels":
-        in_log = task.gain_distribution == "log-uniform"
-        gains = Gains.between(min(task.gains), high, in_log, 2 * population.typical_total(high))
+    gains = task.possible_gains
     together = task.shared_reliability and max(task.set_sizes) > 1
     share = len(gains.values) > 1 and (together or task.displays > 1)
     likelihoods = max(task.set_sizes) * task.displays * (len(gains.values) if share else 1)
@@ -89,9 +90,9 @@ def on_a_grid(task: "DisplayTask") -> Neurons:
         return Neurons(population, Decoder(population, task.space, gains, size), share)
 
     def answers(size: int) -> Tensor:
-        evidence = neurons(size).decode(task.space, counts, seen > 0, shown.mask)
-        if isinstance(evidence, GridEvidence):
-            evidence = _ForAnOptimalObserver(**vars(evidence))
+        evidence = for_an_optimal_observer(
+            neurons(size).decode(task.space, counts, seen > 0, shown.mask)
+        )
         if together and share:
             task.log_reference(evidence)  # a task that cannot weigh the gains says so at once
         return task.response.comparable(task.optimal(task.probing(evidence, shown.probed)))

@@ -19,7 +19,7 @@ from ppcnet.networks import Architecture, ChoiceAndEstimate, SequentialNetwork, 
 from ppcnet.networks.calling import arguments
 from ppcnet.observers import choices, conditioned
 from ppcnet.observers.conditioned import OBSERVERS, TaperedPrior, has_memory
-from ppcnet.populations import AnyPopulation, LinePopulation, Population
+from ppcnet.populations import AnyPopulation, LinePopulation
 from ppcnet.responses import Answers, InTurn, NumberAfterChoice, Posterior, YesNo
 from ppcnet.responses.base import Columns, in_shape
 from ppcnet.runtime import limits
@@ -185,7 +185,7 @@ class SelfConsistent(Task):
 
     def gain(self, sigma: Tensor) -> Tensor:
         """The gain at which the mean precision is ``1/σ²``, without baseline or shared noise."""
-        return sigma**-2 / _information_per_gain(self.population)
+        return sigma**-2 / self.population.information_per_gain
 
     def draw_displays(self, n: int, rng: Generator) -> Displays:
         theta = self.prior.sample(n, rng) if self.stimuli is None else _pick(self.stimuli, n, rng)
@@ -371,11 +371,6 @@ def _decoder(task: SelfConsistent) -> Decoder:
     return Decoder(
         population, task.space, gains, Resolution(population, task.space, high).size(answers)
     )
-
-
-@lru_cache(maxsize=8)
-def _information_per_gain(population: Population) -> float:
-    return population.information_per_gain
 
 
 def _pick(values: Sequence[float], n: int, rng: Generator) -> Tensor:

@@ -1,0 +1,1 @@
+"""Tasks that unfold in time."""

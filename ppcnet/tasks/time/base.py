@@ -1,0 +1,124 @@
+"""What all tasks share whose trials unfold in steps."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from pydantic import model_validator
+from torch import Tensor, nn
+
+from ppcnet.errors import InputError
+from ppcnet.networks import NETWORKS
+from ppcnet.networks.calling import testing
+from ppcnet.responses.base import Columns
+from ppcnet.runtime import limits
+from ppcnet.runtime.seeds import stream
+from ppcnet.tasks.base import Targets, Task, Use
+from ppcnet.tasks.time.timeline import Epochs, Timeline, longest
+
+LONG_CHUNK_VALUES = 2**23
+"""Each step has a fixed cost, so long trials are taken in larger chunks than others."""
+
+
+class TaskInTime(Task):
+    """A network gets ``(trials, steps, inputs)``, and gives an output at every step.
+
+    Its trials have the attributes ``timeline``, ``gain``, and ``stimuli`` at every step.
+    """
+
+    subject_models: ClassVar[str] = "in time"
+    unfolds_in_time: ClassVar[bool] = True
+    by_step: ClassVar[tuple[str, ...]] = ("counts",)
+    """The columns of its examples that have an axis of steps."""
+
+    @property
+    @abstractmethod
+    def epochs(self) -> Epochs:
+        """In their order, each with its length in steps, or with several to draw from."""
+
+    @property
+    @abstractmethod
+    def inputs_per_step(self) -> int: ...
+
+    @abstractmethod
+    def displays_in(self, timeline: Timeline, rng: Generator) -> Any:
+        """What is shown on trials of that timing."""
+
+    @abstractmethod
+    def table(self, trials: Any, responder: str | Tensor, rng: Generator) -> Columns:
+        """The trials with the responses of a named observer, or those in a network's output."""
+
+    @property
+    def longest(self) -> int:
+        return sum(longest(self.epochs).values())
+
+    @property
+    def counts_per_trial(self) -> int:
+        return self.longest * self.inputs_per_step
+
+    @property
+    def fewest_at_once(self) -> int:
+        return int(np.clip(LONG_CHUNK_VALUES // self.values_per_trial, 1, 64))
+
+    @property
+    def own_figures(self) -> tuple[str, ...]:
+        return "activity_over_time", "trajectories"
+
+    @model_validator(mode="after")
+    def _has_steps(self) -> Self:
+        shortest = [np.min(lengths) for lengths in self.epochs.values()]
+        if sum(shortest) < 1 or min(shortest) < 0:
+            raise InputError("a trial needs at least one step, and no epoch of negative length")
+        limits.require_at_most(limits.TRIAL_STEPS, self.longest, "steps in a trial")
+        return self
+
+    def unused_by(self, use: Use) -> list[str]:
+        return ["subject"]
+
+    def require_trainable(self) -> None:
+        advice = "train on shorter trials, and evaluate on long ones"
+        limits.require_at_most(limits.TRAINED_STEPS, self.longest, "steps to train on", advice)
+
+    def draw_displays(self, n: int, rng: Generator) -> Any:
+        return self.displays_in(Timeline.draw(self.epochs, n, rng), rng)
+
+    def sample_alike(self, n: int, rng: Generator) -> Any:
+        return self.show(self.displays_in(Timeline.draw(longest(self.epochs), n, rng), rng), rng)
+
+    def batches(self, count: int, size: int, rng: Generator, targets: Targets) -> list[Columns]:
+        """Trials of like length go together, so that little time is spent on padding."""
+        examples = self.examples(count * size, rng, targets)
+        groups = examples["steps"].argsort(stable=True).view(count, size)[rng.permutation(count)]
+        return [
+            {
+                name: column[rows, :steps] if name in self.by_step else column[rows]
+                for name, column in examples.items()
+            }
+            for rows, steps in zip(groups, examples["steps"][groups[:, -1]].tolist(), strict=True)
+        ]
+
+    def inputs(self, examples: Columns) -> tuple[Tensor, ...]:
+        return (examples["counts"],)
+
+    def require_suitable(self, network: nn.Module) -> None:
+        """An answer that depends on later steps would be scored as if it did not."""
+        super().require_suitable(network)
+        if type(network) in NETWORKS.values() or self.longest < 2:
+            return
+        (counts,) = self.sample_alike(next(self.chunks(8)), stream(0, "future")).inputs
+        cut = self.longest // 2
+        other = torch.cat([counts[:, :cut], counts[:, cut:].roll(1, 0) * 2 + 1], 1)
+
+        def before_the_cut(counts: Tensor) -> Tensor:
+            with testing(network, seed=0):
+                output: Tensor = self.call(network, counts)
+            return output[:, :cut]
+
+        first, again, changed = map(before_the_cut, (counts, counts, other))
+        if torch.equal(first, again) and not torch.allclose(first, changed, 1e-4, 1e-5):
+            raise InputError(
+                f"the answers of {type(network).__name__} depend on later steps; a network in "
+                "time may use only what it has seen so far"
+            )

@@ -1,0 +1,342 @@
+"""Tasks that show one stimulus, or none, at each step, and ask for a running answer."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import ClassVar, NamedTuple
+
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from ppcnet.decoding import Decoder, Resolution
+from ppcnet.errors import InputError
+from ppcnet.evidence import Evidence
+from ppcnet.networks import Architecture, RecurrentNetwork, TrackingNetwork
+from ppcnet.networks.calling import arguments
+from ppcnet.networks.recurrent import WINDOW
+from ppcnet.observers import choices
+from ppcnet.responses import Answers, AtEveryStep, Choice, Decided, Number
+from ppcnet.responses.base import Columns, in_shape
+from ppcnet.runtime.seeds import stream
+from ppcnet.spec import unknown
+from ppcnet.tasks.base import POISSON_LIKE, Targets, Use
+from ppcnet.tasks.encoded import EncodedTask
+from ppcnet.tasks.neurons import Neurons, for_an_optimal_observer
+from ppcnet.tasks.time.base import TaskInTime
+from ppcnet.tasks.time.timeline import Timeline
+
+
+class Sequences(NamedTuple):
+    """What happens on some trials. Each field is ``(trials, steps)``.
+
+    Attributes:
+        stimuli: Degrees, and NaN at a step that shows nothing.
+        truth: The true value, or the true alternative counted from 0.
+        asked: The steps at which the answer counts. None is all of them.
+        cues: What the network is told, as rates along a last axis.
+    """
+
+    stimuli: Tensor
+    truth: Tensor
+    asked: Tensor | None = None
+    cues: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Trials:
+    """As ``Sequences``, with each step's gain, and with the cues after the counts."""
+
+    timeline: Timeline
+    stimuli: Tensor
+    truth: Tensor
+    asked: Tensor
+    reliability: Tensor
+    counts: Tensor
+
+    @property
+    def inputs(self) -> tuple[Tensor]:
+        return (self.counts,)
+
+    @property
+    def gain(self) -> Tensor:
+        """The mean over the steps that show something."""
+        return self.reliability.sum(1) / (self.reliability > 0).sum(1).clamp_min(1)
+
+
+class SequenceTask(EncodedTask, TaskInTime):
+    """A subclass gives its epochs, the kind of answer, its sequences and its optimal observer."""
+
+    scored_by: ClassVar[dict[str, str]] = {"steps": "steps in the trial"}
+    by_step: ClassVar[tuple[str, ...]] = ("counts", "target", "asked")
+    with_uncertainty: ClassVar[bool] = False
+    """For an estimate on the line: the observer gives its SD too, and the network learns one."""
+
+    @property
+    @abstractmethod
+    def answer(self) -> Choice | Number:
+        """The kind of answer at a step: ``YesNo``, ``OneOf``, ``Number`` or ``Angle``."""
+
+    @abstractmethod
+    def sequences(self, timeline: Timeline, rng: Generator) -> Sequences: ...
+
+    @abstractmethod
+    def optimal(self, evidence: Evidence, timeline: Timeline, cues: Tensor) -> Tensor:
+        """At every step, from the evidence so far: log odds, a log posterior, or a posterior mean.
+
+        Args:
+            evidence: Its items are the steps. One that showed nothing has a flat likelihood.
+        """
+
+    @property
+    def cues(self) -> int:
+        """How many each step has."""
+        return 0
+
+    @property
+    def response(self) -> AtEveryStep:
+        return AtEveryStep(self.answer, self.with_uncertainty)
+
+    @property
+    def observer_names(self) -> tuple[str, ...]:
+        return ("optimal",)
+
+    @property
+    def own_figures(self) -> tuple[str, ...]:
+        return "answers_over_time", "error_over_time", *super().own_figures
+
+    @property
+    def architecture(self) -> dict[str, int]:
+        return {"units": 32}
+
+    @property
+    def inputs_per_step(self) -> int:
+        return self.population.neurons + self.cues
+
+    @property
+    def values_per_trial(self) -> int:
+        decoder = self._neurons.decoder
+        return max(self.counts_per_trial, self.longest * decoder.grid.size if decoder else 0)
+
+    def unused_by(self, use: Use) -> list[str]:
+        return [*super().unused_by(use), "network.choice_feedback"]
+
+    def displays_in(self, timeline: Timeline, rng: Generator) -> tuple[Timeline, Sequences]:
+        return timeline, self.sequences(timeline, rng)
+
+    def show(self, displays: tuple[Timeline, Sequences], rng: Generator) -> Trials:
+        timeline, (stimuli, truth, asked, cues) = displays
+        running = timeline.running
+        asked = running if asked is None else asked
+        cues = torch.zeros(*running.shape, 0) if cues is None else cues
+        _require_well_formed(
+            running, self.cues, stimuli=stimuli, truth=truth, asked=asked, cues=cues
+        )
+        stimuli = stimuli.double().where(running, torch.nan)
+        if self.gain_distribution == "levels":
+            gain = rng.choice(self.gains, running.shape)
+        else:
+            gain = self.gain_quantile(rng.random(running.shape))
+        reliability = torch.from_numpy(gain) * ~stimuli.isnan()
+        counts = torch.empty(*running.shape, self.inputs_per_step)
+        counts[..., self.population.neurons :] = cues * running[..., None]
+        parts = counts[..., : self.population.neurons], stimuli.nan_to_num(0), reliability
+        for into, s, g in zip(*(x.split(WINDOW, 1) for x in parts), strict=True):
+            into.copy_(self.population.sample(s, g, rng))
+        return Trials(timeline, stimuli, truth, asked & running, reliability, counts)
+
+    def evidence(self, trials: Trials, steps: slice = slice(None)) -> Evidence:
+        """The exact likelihood of each step's stimulus."""
+        return _decoded(self, self._neurons, trials, steps)
+
+    def observe(self, observer: str, trials: Trials) -> Tensor | Decided:
+        """What a named observer answers at every step."""
+        evidence = self.evidence(trials)
+        return self._from(
+            evidence.as_poisson_like() if observer == POISSON_LIKE else evidence, trials
+        )
+
+    def network(self, architecture: Architecture) -> nn.Module:
+        return (TrackingNetwork if self.with_uncertainty else RecurrentNetwork)(
+            architecture,
+            neurons=self.inputs_per_step,
+            cues=self.cues,
+            typical_total=self.typical_total,
+            outputs=self.response.outputs,
+        )
+
+    def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
+        trials = self.sample(n, rng)
+        if targets == "labels":
+            target = self.answer.certain(trials.truth.where(trials.asked, 0).flatten())
+        else:
+            target = self.answer.target(self._optimal(trials).flatten(0, 1))
+        return {
+            "counts": trials.counts,
+            "target": target.unflatten(0, trials.asked.shape),
+            "asked": trials.asked,
+            "steps": trials.timeline.total,
+        }
+
+    def call(self, network: nn.Module, counts: Tensor, *more: Tensor) -> Tensor:
+        options = {"uncertainty": True} if isinstance(network, TrackingNetwork) else {}
+        output = network(*arguments(network, (counts,)), **options)
+        shape = self.response.shape(*counts.shape[:2])
+        if self.with_uncertainty and isinstance(output, Tensor) and output.shape != shape:
+            shape = shape[:2]  # the estimates alone will do
+        output = in_shape(output, shape)
+        if (
+            self.with_uncertainty
+            and len(shape) == 3
+            and not options
+            and (output[..., 1] <= 0).any()
+        ):
+            raise InputError("the network's second output is a standard deviation: keep it above 0")
+        return output if output.dtype == torch.float64 else output.float()
+
+    def loss(self, output: Tensor, examples: Columns) -> Tensor:
+        return self.response.loss(output[examples["asked"]], examples["target"][examples["asked"]])
+
+    def answers_to(self, trials: Trials, output: Tensor) -> Answers:
+        outputs = {name: self.observe(name, trials) for name in self.compared_with}
+        prior = None
+        if isinstance(self.answer, Choice):
+            flat = torch.zeros(2, *trials.asked.shape, dtype=torch.float64)
+            prior = self._from(Evidence(self.space, flat, trials.reliability > 0), trials)
+        return Answers(trials.truth, {"network": output.double()} | outputs, prior)
+
+    def compare(self, trials: Trials, output: Tensor, rng: Generator) -> Columns:
+        levels = torch.tensor(self.gain_levels, dtype=torch.float64)
+        return {
+            "steps": trials.timeline.total,
+            "gain": levels[(trials.gain[:, None] - levels).abs().argmin(-1)],
+            **self.response.record((self.answers_to(trials, output), trials.asked, rng)),
+        }
+
+    def conclusion(self, trials: Trials, output: Tensor) -> Columns:
+        last = trials.asked.cumsum(1).argmax(1)
+        return self.answer.concluded(self.response.answer(output[torch.arange(len(last)), last]))
+
+    def table(self, trials: Trials, responder: str | Tensor, rng: Generator) -> Columns:
+        """A row for each step. A step whose answer does not count has no response."""
+        if isinstance(responder, str) and responder not in self.compared_with:
+            raise InputError(unknown("observer", responder, self.compared_with))
+        given = (
+            self.observe(responder, trials) if isinstance(responder, str) else responder.double()
+        )
+        answer, asked, running = self.answer, trials.asked, trials.timeline.running
+        if isinstance(answer, Choice):
+            odds = (
+                given.choice[asked] if isinstance(given, Decided) else choices.choose(given[asked])
+            )
+            own = answer.columns("truth", trials.truth[asked])
+            own |= answer.columns("response", choices.draw(odds, rng))
+        else:
+            assert isinstance(given, Tensor)
+            own = {"truth": trials.truth[asked]}
+            own["response"] = answer.degrees(self.response.answer(given[asked]))
+            if self.with_uncertainty and given.ndim == 3:
+                own["response_sd"] = given[asked][:, 1]
+        trial, step = running.nonzero().T + 1
+        stimuli, cues = (
+            trials.stimuli[running],
+            trials.counts[running][:, self.population.neurons :],
+        )
+        return {
+            "trial": trial,
+            "step": step,
+            "stimulus": stimuli,
+            "reliability": trials.reliability[running].where(~stimuli.isnan(), torch.nan),
+            **{f"cue_{i}": cue.double() for i, cue in enumerate(cues.T, 1)},
+            **{
+                name: torch.full_like(stimuli, torch.nan).masked_scatter(asked[running], x.double())
+                for name, x in own.items()
+            },
+        }
+
+    def require_sound(self) -> None:
+        """The observer must not see the future, nor do better with another trial's spikes."""
+        trials = self.sample(next(self.chunks(1000)), stream(0, "soundness"))
+        optimal, cut = self._optimal(trials), self.longest // 2
+        if not optimal[trials.asked].isfinite().all():
+            raise InputError("optimal() must give a finite answer at every step that is asked")
+
+        def with_other_spikes(start: int) -> Tensor:
+            counts, neurons = trials.counts.clone(), slice(self.population.neurons)
+            counts[:, start:, neurons] = counts[:, start:, neurons].roll(1, 0)
+            return self._optimal(replace(trials, counts=counts))
+
+        early = trials.asked[:, :cut]
+        if not torch.allclose(
+            optimal[:, :cut][early], with_other_spikes(cut)[:, :cut][early], 0, 1e-6
+        ):
+            raise InputError(f"the optimal observer of {self.kind} uses evidence from later steps")
+        own, others = (self._cost(x, trials) for x in (optimal, with_other_spikes(0)))
+        if (others - own).sum() < -5 * (others - own).norm():
+            raise InputError(
+                f"the optimal observer of {self.kind} does worse than chance: optimal() and "
+                "sequences() disagree"
+            )
+
+    @property
+    def _neurons(self) -> Neurons:
+        return Neurons(self.population) if self.is_poisson_like else _on_a_grid(self)
+
+    def _optimal(self, trials: Trials) -> Tensor:
+        optimal = self.observe("optimal", trials)
+        assert isinstance(optimal, Tensor)
+        return optimal
+
+    def _from(self, evidence: Evidence, trials: Trials) -> Tensor:
+        cues = trials.counts[..., self.population.neurons :].double()
+        found, shape = self.optimal(evidence, trials.timeline, cues), tuple(trials.asked.shape)
+        if isinstance(self.answer, Choice) or self.with_uncertainty:
+            shape = self.response.shape(*shape)
+        if found.shape != shape:
+            raise InputError(f"optimal() gave shape {tuple(found.shape)}, not {shape}")
+        return found
+
+    def _cost(self, output: Tensor, trials: Trials) -> Tensor:
+        """Of each trial: its summed cross-entropy, or squared error."""
+        given, truth = self.response.answer(output[trials.asked]), trials.truth[trials.asked]
+        if isinstance(self.answer, Choice):
+            cost = -self.answer.log_posterior(given).gather(1, truth[:, None])[:, 0]
+        else:
+            cost = self.answer.space.wrap(given - truth).square()
+        return torch.bincount(trials.asked.nonzero()[:, 0], cost)
+
+
+def _require_well_formed(running: Tensor, cue_count: int, **parts: Tensor) -> None:
+    for name, part in parts.items():
+        shape = (*running.shape, cue_count) if name == "cues" else tuple(running.shape)
+        if part.shape != shape:
+            raise InputError(f"sequences() gave {name} of shape {tuple(part.shape)}, not {shape}")
+    if parts["asked"].dtype != torch.bool or not (parts["asked"] & running).any(1).all():
+        raise InputError(
+            "sequences() must mark, with True, at least one step of each trial as asked"
+        )
+    if not (parts["cues"] >= 0).all():
+        raise InputError("sequences() gave a negative cue; cues are rates")
+
+
+def _decoded(task: SequenceTask, neurons: Neurons, trials: Trials, steps: slice) -> Evidence:
+    seen = trials.reliability[:, steps] > 0
+    counts = trials.counts[:, steps, : task.population.neurons] * seen[..., None]
+    return neurons.decode(task.space, counts, seen, seen)
+
+
+@lru_cache(maxsize=16)
+def _on_a_grid(task: SequenceTask) -> Neurons:
+    """With the coarsest grid on which the optimal answers to some fixed trials have settled."""
+    trials = task.sample(max(2, min(400, 4000 // task.longest)), stream(0, "grid"))
+
+    def neurons(size: int) -> Neurons:
+        return Neurons(
+            task.population, Decoder(task.population, task.space, task.possible_gains, size)
+        )
+
+    def answers(size: int) -> Tensor:
+        evidence = for_an_optimal_observer(_decoded(task, neurons(size), trials, slice(None)))
+        return task.answer.comparable(task._from(evidence, trials)[trials.asked])
+
+    return neurons(Resolution(task.population, task.space, max(task.gains)).size(answers))
