@@ -10,12 +10,12 @@ import sys
 import pandas as pd
 
 import ppcnet
+from benchmarks.configs import DECISION_TASKS
 from tests.subjects import HABITS, decider
 
 TARGET = 3.0
 CRITERIA = ["log_likelihood", "log_marginal_likelihood"]
 NEED_THREE = ("oddity", "multiple-targets", "multiple-changes")
-DECISION_TASKS = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]
 
 
 def design(config: str, habit: str) -> dict[str, object]:

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import ppcnet
+from benchmarks.configs import DECISION_TASKS
 from benchmarks.measure import command
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -13,7 +13,7 @@ parser.add_argument("configs", nargs="*", help='as in "search train.targets=labe
 parser.add_argument("--seeds", type=int, nargs="+", default=[0])
 options = parser.parse_args()
 
-for config in options.configs or ppcnet.catalog()["configs"]:
+for config in options.configs or [*DECISION_TASKS, "self-consistent"]:
     for seed in options.seeds:
         with TemporaryDirectory() as out:
             time, memory = command("train", *config.split(), f"seed={seed}", "--out", out)

@@ -7,11 +7,10 @@ from tempfile import TemporaryDirectory
 import torch
 
 import ppcnet
+from benchmarks.configs import DECISION_TASKS
 from benchmarks.measure import command, seconds
 from ppcnet.runtime.seeds import stream
 from ppcnet.studies.realism import TOGETHER
-
-CONFIGS = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]
 
 
 def trials_per_second(config: str, items: int, *overrides: str) -> float:
@@ -22,7 +21,7 @@ def trials_per_second(config: str, items: int, *overrides: str) -> float:
 
 
 print("Million items a second, at 4, 32 and 256 items (target: 8 at 4 items)")
-for name in CONFIGS:
+for name in DECISION_TASKS:
     rates = [items * trials_per_second(name, items) / 1e6 for items in (4, 32, 256)]
     print(f"  {name:28}", *(f"{rate:6.0f}" for rate in rates))
 print(

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 
 import ppcnet
-from benchmarks.fairness import DECISION_TASKS
+from benchmarks.configs import DECISION_TASKS
 from ppcnet.analysis.data.cells import Cells
 from ppcnet.analysis.models import table_of
 from tests.subjects import estimator

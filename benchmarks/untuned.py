@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 import ppcnet
+from benchmarks.configs import DECISION_TASKS
 from ppcnet.runtime.seeds import stream
-
-CONFIGS = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]
 
 
 def drawn(seed: int, number: int) -> tuple[str, dict[str, Any]]:
     """A third of the populations are realistic ones."""
     rng = stream(seed, "untuned", number)
     while True:
-        config = str(rng.choice(CONFIGS))
+        config = str(rng.choice(DECISION_TASKS))
         gains = np.exp(rng.uniform(np.log(0.1), np.log(30), rng.integers(1, 4)))
         changes: dict[str, Any] = {
             "task.gains": np.sort(gains).round(2).tolist(),

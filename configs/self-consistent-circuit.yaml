@@ -3,7 +3,7 @@
 task:
   kind: self-consistent-circuit
 train:
-  steps: 9000
+  steps: 8000
   batch_size: 128
   gradient_limit: 1
 evaluate:

@@ -7,7 +7,7 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from ppcnet.analysis.figures.canvas import COLOURS, Figure, binned, draw, panels
+from ppcnet.analysis.figures.canvas import COLOURS, Figure, binned, draw, panels, plain_log
 from ppcnet.analysis.scoring.comparison import Comparison
 from ppcnet.analysis.scoring.probe import Probe
 from ppcnet.responses import Choice
@@ -42,7 +42,7 @@ def activity_over_time(probe: Probe) -> Figure:
         trial = ranked[int(share * len(ranked))]
         extent = (0.5, z.shape[1] + 0.5, 0.5, len(order) + 0.5)
         image = ax.imshow(
-            z[trial][:, order].T,
+            z[trial][:, order].T.numpy(),
             "RdBu_r",
             vmin=-2.5,
             vmax=2.5,
@@ -51,7 +51,7 @@ def activity_over_time(probe: Probe) -> Figure:
             extent=extent,
             interpolation="nearest",
         )
-        place = np.interp(stimuli[trial], preferred, np.arange(1, len(order) + 1))
+        place = np.interp(stimuli[trial].numpy(), preferred.numpy(), np.arange(1, len(order) + 1))
         ax.plot(np.arange(1, len(place) + 1), place, "k.")
         _epochs(ax, probe.trials.timeline)
     ticks = np.linspace(0, len(order) - 1, 5).round().astype(int)
@@ -104,8 +104,8 @@ def posterior_over_time(probe: Probe) -> Figure:
         steps = np.arange(1, density.shape[1] + 1)
         image = ax.pcolormesh(steps, grid, density, cmap="Blues", vmin=0, vmax=0.1, rasterized=True)
         ax.axhline(0, color="0.3", linewidth=0.6)
-        ax.plot(steps[-1], got.estimate[trial], "o", color=COLOURS[1], markersize=7)
-        ax.plot(steps[-1], teacher[trial], "k+", markersize=7)
+        ax.plot(steps[-1], float(got.estimate[trial]), "o", color=COLOURS[1], markersize=7)
+        ax.plot(steps[-1], float(teacher[trial]), "k+", markersize=7)
         _epochs(ax, trials.timeline)
     axes[0, 0].set_ylabel("orientation from the boundary (°)")
     figure.colorbar(image, ax=axes[0], label="posterior density (1/°)", extend="max")
@@ -131,7 +131,7 @@ def answers_over_time(probe: Probe) -> Figure:
                 label=name if sd is None or name == "optimal" else "network ± its SD",
             )
         if quantity == "estimate":
-            ax.plot(steps + 1, trials.truth[trial, steps], "k+", label="truth")
+            ax.plot(steps.numpy() + 1, trials.truth[trial, steps].numpy(), "k+", label="truth")
         _epochs(ax, trials.timeline)
     axes[0].set_ylabel("estimate (°)" if quantity == "estimate" else "posterior probability")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
@@ -151,10 +151,10 @@ def error_over_time(probe: Probe) -> Figure:
             apart = task.space.wrap(
                 recorded[f"{name}/estimate"] - recorded["optimal/estimate"]
             ).square()
-        table = binned(step, apart, (step - 1) * PICTURED_STEPS // step.max(), at_least=1)
+        table = binned(step, apart.numpy(), (step - 1) * PICTURED_STEPS // step.max(), at_least=1)
         ax.plot(table["x"], table["y"] if chooses else table["y"] ** 0.5, ".-", label=name)
     ax.set_ylabel("divergence from optimal (nats)" if chooses else "RMS distance from optimal (°)")
-    ax.set_yscale("log")
+    plain_log(ax, "y")
     _epochs(ax, trials.timeline)
     ax.legend()
     return figure

@@ -38,10 +38,9 @@ class Architecture(Spec):
     """lin, quad, ldn or qdn; or a ReLU baseline: mlp (plain) or relu (items share weights).
     In time, gru takes the place of mlp. own stands for a module that you give to train."""
     units: int = Field(24, ge=1, le=2048)
-    """Units in a layer, for each item. If left out, 24; or 32 for realistic neurons."""
+    """Units in a layer, for each item. If left out, the task chooses, as it does the layers."""
     display_layers: int = Field(0, ge=0, le=32)
-    """Where an item is seen twice: first layers that each display goes through alone.
-    If left out, 0; or 2 for realistic neurons."""
+    """Where an item is seen twice: first layers that each display goes through alone."""
     item_layers: int = Field(2, ge=0, le=32)
     """Layers that see one item or step at a time; or that make the choice, before an estimate."""
     feedback_layers: int = Field(0, ge=0, le=32)

@@ -60,9 +60,14 @@ class Study:
         return outcome.results
 
     def fit(
-        self, config: Source, data: Data, overrides: Overrides = (), models: Sequence[str] = ()
+        self,
+        config: Source,
+        data: Data,
+        overrides: Overrides = (),
+        models: Sequence[str] = (),
+        combined: bool = True,
     ) -> Fits:
-        fits, failures = Fitter(read_config(config, overrides), data, models).run(
+        fits, failures = Fitter(read_config(config, overrides), data, models, combined).run(
             self.workers, self.folder
         )
         self.failures |= failures

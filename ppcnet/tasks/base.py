@@ -213,7 +213,9 @@ class Task(Spec):
         """Defaults for the network. It needs more where two numbers do not sum up a population."""
         if self.is_poisson_like:
             return {}
-        return {"units": 32, "display_layers": 2 if self.displays == 2 else 0}
+        if self.displays == 2:
+            return {"units": 64, "display_layers": 1, "item_layers": 3}
+        return {"units": 32}
 
     @property
     def fewest_at_once(self) -> int:

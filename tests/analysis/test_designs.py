@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 import ppcnet
+from benchmarks.configs import DECISION_TASKS
 from ppcnet import InputError
 from ppcnet.analysis.data.subjects import gather
 from ppcnet.analysis.models import table_of
-
-DECISION_TASKS = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]
 
 
 def simulated(config, *overrides, trials=400):

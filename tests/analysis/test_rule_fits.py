@@ -9,6 +9,7 @@ import torch
 from scipy import stats
 
 import ppcnet
+from benchmarks.configs import DECISION_TASKS
 from ppcnet import InputError
 from ppcnet.analysis.auc import auc_by_external_noise
 from ppcnet.analysis.data import displays
@@ -16,8 +17,6 @@ from ppcnet.noise import MeasurementNoise
 from ppcnet.numerics.quantiles import error_at, precision_at
 from ppcnet.runtime.seeds import stream
 from ppcnet.spaces import CIRCLE, LINE
-
-DECISION_TASKS = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]
 
 
 def subject(config, *overrides, trials=600, observer=None):

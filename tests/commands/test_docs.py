@@ -149,6 +149,7 @@ def test_the_tasks_page_lists_every_config():
         "networks.recording",
         "observers.own_rules",
         "runtime.limits",
+        "tasks.time.timeline",
     ],
 )
 def test_docstring_examples(module):

@@ -124,7 +124,7 @@ def test_a_failed_fit_loses_no_other_and_none_is_made_twice(tmp_path, monkeypatc
 @pytest.mark.parametrize("name", STUDIES)
 def test_every_study_runs(name, tmp_path, monkeypatch, request):
     """With far fewer steps and subjects than even the quick form."""
-    if name in ("self-consistency", "luu2018", "ma2015"):
+    if name in ("self-consistency", "circuit", "luu2018", "ma2015"):
         request.getfixturevalue("human_data")
     train, fit = Study.train, Study.fit
 
@@ -134,14 +134,15 @@ def test_every_study_runs(name, tmp_path, monkeypatch, request):
             study, {key: (config, {**changes, **fewer}) for key, (config, changes) in runs.items()}
         )
 
-    def few(study, config, data, overrides=(), models=()):
+    def few(study, config, data, overrides=(), models=(), combined=True):
         less = {
             "luu2018": ["fit.where.subject=2,5,7,8"],
+            "circuit": ["fit.check_design=false", "fit.exclude=eq-5-noise 0 0,eq-5-noise 0 12"],
             "ma2015": ["fit.where.subject=1", "fit.starts=1", "fit.error=2"],
             "which-rule": ["fit.precision=equal", "fit.starts=1", "fit.error=2"],
         }
         changes = parse_overrides(overrides) | parse_overrides(less.get(name, ()))
-        return fit(study, config, data, changes, models)
+        return fit(study, config, data, changes, models, combined)
 
     monkeypatch.setattr(Study, "train", briefly)
     monkeypatch.setattr(Study, "fit", few)

@@ -7,11 +7,11 @@ import pytest
 import torch
 
 import ppcnet
+from benchmarks.configs import DECISION_TASKS
 from ppcnet.observers.choices import log_posterior
 from ppcnet.runtime.seeds import stream
 from tests import oracles
 
-BUILT_IN = [name for name in ppcnet.catalog()["configs"] if name != "self-consistent"]
 COMBINED = [
     "categorization; external_noise=8",
     "categorization; targets=2",
@@ -42,7 +42,7 @@ COMBINED = [
     "change-detection; period=360; question=categorize; observers=null",
     "sameness; period=360; population={kind: circle}; mean={kind: uniform}",
 ]
-every_task = pytest.mark.parametrize("name", BUILT_IN + COMBINED)
+every_task = pytest.mark.parametrize("name", DECISION_TASKS + COMBINED)
 
 
 def task_of(name, **settings):
@@ -107,7 +107,7 @@ def test_optimal_observer_is_calibrated(name, noise):
         assert abs((happened - p)[rows].sum()) <= 4 * (p * (1 - p))[rows].sum().sqrt() + 1
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", DECISION_TASKS)
 def test_no_rule_beats_the_optimal_observer_which_is_neither_lost_nor_perfect(name):
     task = task_of(name)
     trials = task.sample(100_000, stream(2, "rules"))
@@ -167,7 +167,7 @@ def test_padding_and_item_order_change_nothing(name):
         torch.testing.assert_close(task.variable(observer, cut), whole)
 
 
-@pytest.mark.parametrize("name", [*BUILT_IN, "localization; location_prior=4,3,2,1"])
+@pytest.mark.parametrize("name", [*DECISION_TASKS, "localization; location_prior=4,3,2,1"])
 def test_network_learns_from_counts_alone(name):
     task = varied(name)
     network = ppcnet.read_config(name.split(";")[0], {"task": task.model_dump()}).initial_network()
@@ -187,7 +187,7 @@ def test_network_learns_from_counts_alone(name):
     assert losses[-1] < task.loss(task.log_prior(mask).float(), examples) - 0.02
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", DECISION_TASKS)
 def test_simulated_table_is_tidy(name):
     task = varied(name, lapse=0.1, observers=None)
     table = ppcnet.simulate(task, trials=2000)

@@ -8,6 +8,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 import ppcnet
+from benchmarks.configs import DECISION_TASKS
 from ppcnet.networks import LAYERS
 from ppcnet.populations import CirclePopulation, LinePopulation
 from ppcnet.runtime.seeds import stream
@@ -52,14 +53,14 @@ def test_a_training_step(line, device):
     task, learner = experiment.task, Learner(experiment).to(device)
     batch = {k: v.to(device) for k, v in task.examples(8, stream(0, ""), "observer").items()}
     with OneDevice():
-        task.loss(learner.network(*task.inputs(batch)), batch).backward()
+        task.loss(task.call(learner.network, *task.inputs(batch)), batch).backward()
         learner.configure_optimizers().step()
         output = learner.network.eval().respond(task.inputs(batch)[0])
     assert {part.device.type for part in tree_leaves(output)} == {device}
     assert {weight.grad.device.type for weight in learner.parameters()} == {device}
 
 
-@pytest.mark.parametrize("config", sorted(set(CONFIGS) - {"self-consistent"}))
+@pytest.mark.parametrize("config", DECISION_TASKS)
 def test_every_decision_variable(config, device):
     task = ppcnet.read_config(config, ["task.observers=null"]).task
     here = task.sample(8, stream(0, "")).evidence

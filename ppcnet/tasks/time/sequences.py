@@ -171,10 +171,13 @@ class SequenceTask(EncodedTask, TaskInTime):
             target = self.answer.certain(trials.truth.where(trials.asked, 0).flatten())
         else:
             target = self.answer.target(self._optimal(trials).flatten(0, 1))
+        # The steps that count are listed over and over, which gives every trial as many.
+        listed = (~trials.asked).argsort(dim=1, stable=True)
+        steps = listed.gather(1, torch.arange(listed.shape[1]) % trials.asked.sum(1, keepdim=True))
         return {
             "counts": trials.counts,
-            "target": target.unflatten(0, trials.asked.shape),
-            "asked": trials.asked,
+            "asked": steps,
+            "target": target.unflatten(0, steps.shape)[torch.arange(n)[:, None], steps],
             "steps": trials.timeline.total,
         }
 
@@ -195,7 +198,8 @@ class SequenceTask(EncodedTask, TaskInTime):
         return output if output.dtype == torch.float64 else output.float()
 
     def loss(self, output: Tensor, examples: Columns) -> Tensor:
-        return self.response.loss(output[examples["asked"]], examples["target"][examples["asked"]])
+        asked = output[torch.arange(len(output), device=output.device)[:, None], examples["asked"]]
+        return self.response.loss(asked.flatten(0, 1), examples["target"].flatten(0, 1))
 
     def answers_to(self, trials: Trials, output: Tensor) -> Answers:
         outputs = {name: self.observe(name, trials) for name in self.compared_with}
