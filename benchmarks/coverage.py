@@ -1,46 +1,118 @@
-"""How often the 95% bootstrap intervals hold the truth, over simulated subjects."""
+"""How often 95% intervals hold the truth, for subjects who are drawn from the priors."""
 
 import argparse
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 import ppcnet
+from ppcnet.analysis.inference.priors import Prior
+from ppcnet.runtime.seeds import stream
+
+
+class Design(NamedTuple):
+    config: str
+    model: str
+    trials: int
+    priors: dict[str, str]
+    simulated: dict[str, Any]
+    fitted: dict[str, Any]
+
+
+FITTED_AS = {
+    "sigma": "sigma_1",
+    "sigma_0.01": "sigma_1",
+    "sigma_0.04": "sigma_2",
+    "sigma_sensory_5": "sigma_sensory_1",
+}
+RULE = {"criterion": "normal(0, 0.5)", "lapse": "beta(1, 9)"}
+DESIGNS = {
+    "ridge": Design(
+        "search-fixed",
+        "optimal",
+        1000,
+        {"sigma": "log-normal(5, 0.5)"} | RULE,
+        {"task.noise.sigmas": 5},
+        {},
+    ),
+    "two-noises": Design(
+        "search",
+        "optimal",
+        400,
+        {"sigma_0.01": "log-normal(10, 0.3)", "sigma_0.04": "log-normal(5, 0.3)"} | RULE,
+        {"task.noise.sigmas": [5, 10]},
+        {"fit.precision": "equal"},
+    ),
+    "estimates": Design(
+        "self-consistent",
+        "self-consistent",
+        400,
+        {
+            "sigma_sensory_5": "log-normal(5, 0.4)",
+            "sigma_memory": "gamma(4, 1.2)",
+            "alpha": "uniform(8, 25)",
+            "beta": "uniform(2, 20)",
+            "sigma_motor": "uniform(2, 5)",
+        },
+        {"task.sigma_sensory": 5, "task.stimuli": list(range(-21, 22, 3))},
+        {"fit.as_published": True},
+    ),
+}
+
+
+def drawn(priors: dict[str, str], seed: int) -> dict[str, float]:
+    rng = stream(seed, "truth")
+    wide = {
+        name: Prior(ppcnet.Parameter(name, -100, 100), stated) for name, stated in priors.items()
+    }
+    return {name: float(prior.distribution.ppf(rng.random())) for name, prior in wide.items()}
+
+
+def subject(config: str, settings: dict[str, Any], trials: int) -> pd.DataFrame:
+    """With its levels of noise named by rank, and not for this subject's values."""
+    table = ppcnet.simulate(config, settings, trials=trials)
+    levels = table.filter(regex="^(reliability|noise)")
+    return table.assign(**levels.rank(method="dense").astype(int))
+
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--subjects", type=int, default=40)
-parser.add_argument("--bootstrap", type=int, default=60)
-parser.add_argument("--trials", type=int, default=900)
-parser.add_argument("--sigma-boundary", type=float, default=0)
-options = parser.parse_args()
+parser.add_argument("designs", nargs="*", default=list(DESIGNS))
+parser.add_argument("--subjects", type=int, default=100)
+parser.add_argument(
+    "--bootstrap", type=int, default=0, help="in place of the posterior, with the default priors"
+)
+parser.add_argument("--draws", type=int, default=400)
+parser.add_argument("--jobs", type=int)
+options, missed = parser.parse_args(), False
 
-truth = {
-    "sigma_memory": 5.35,
-    "sigma_motor": 3,
-    "sigma_boundary": options.sigma_boundary,
-    "alpha": 15,
-    "beta": 12,
-}
-design = {f"task.{name}": value for name, value in truth.items()}
-design |= {"task.sigma_sensory": [4, 8], "task.stimuli": list(range(-21, 22, 3))}
-truth |= {"sigma_sensory_4": 4, "sigma_sensory_8": 8, "prior_width": 21}
-
-# A group for each subject, so that no combined subject is fitted.
-numbers = range(options.subjects)
-tables = [
-    ppcnet.simulate("self-consistent", design | {"seed": i}, trials=options.trials).assign(
-        experiment=i
-    )
-    for i in numbers
-]
-settings = {
-    "fit.bootstrap": options.bootstrap,
-    "fit.groups": list(numbers),
-    "fit.as_published": True,
-}
-fits = ppcnet.fit("self-consistent", pd.concat(tables), settings, models="self-consistent").table
-for name, value in truth.items():
-    if name in fits:
-        covered = (fits[f"{name}_low"] <= value) & (value <= fits[f"{name}_high"])
-        print(
-            f"{name}: truth {value}, median {fits[name].median():.2f}, covered {covered.mean():.0%}"
+for name in options.designs:
+    config, model, trials, priors, simulated, fitted = DESIGNS[name]
+    truth = pd.DataFrame([drawn(priors, seed) for seed in range(options.subjects)])
+    tables = [
+        subject(config, simulated | {"seed": i, "subject": dict(own)}, trials).assign(
+            subject=i, experiment=i
         )
+        for i, own in truth.iterrows()
+    ]
+    how = (
+        {"fit.bootstrap": options.bootstrap}
+        if options.bootstrap
+        else {
+            "fit.posterior": True,
+            "fit.priors": {FITTED_AS.get(key, key): prior for key, prior in priors.items()},
+        }
+    )
+    # With a group for each subject, no combined subject is fitted.
+    how |= {"fit.draws": options.draws, "fit.groups": list(truth.index), "fit.check_design": False}
+    fits = ppcnet.fit(
+        config, pd.concat(tables), fitted | how, models=model, jobs=options.jobs, progress=False
+    ).table
+    print(f"{name}: {np.sum(fits.get('posterior_ok', True) == 0)} posteriors not to be trusted")
+    for key, values in truth.items():
+        column = FITTED_AS.get(key, key)
+        covered = ((fits[f"{column}_low"] <= values) & (values <= fits[f"{column}_high"])).mean()
+        print(f"  {key}: {covered:.0%} (target: 90% to 99%)", flush=True)
+        missed |= not 0.9 <= covered <= 0.99
+if missed:
+    raise SystemExit("target missed")

@@ -6,5 +6,6 @@ task:
 train:
   batch_size: 256
   gradient_limit: 1
+  weight_decay: 1.0e-7  # which helps it to hold for more glimpses than it was trained on
 evaluate:
   trials: 100000

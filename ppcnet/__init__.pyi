@@ -6,6 +6,7 @@ from .commands.likelihood import likelihood as likelihood
 from .commands.predict import predict as predict
 from .commands.recover import recover as recover
 from .commands.simulate import simulate as simulate
+from .commands.stand_in import stand_in as stand_in
 from .commands.sweep import sweep as sweep
 from .commands.train import train as train
 from .errors import InputError as InputError

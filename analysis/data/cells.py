@@ -67,6 +67,7 @@ class Cells:
     Attributes:
         text: Stripped strings, indexed by line number.
         source: The file's name, or what stands for it.
+        own: The same rows as the user has them, under their own names.
         unit: What the index counts: lines, or rows.
         name: What to call the subject, if the table names none; "" for one of several sheets.
         by_default: The subject has been given that name.
@@ -78,6 +79,7 @@ class Cells:
 
     text: pd.DataFrame
     source: str
+    own: pd.DataFrame
     unit: str = "line"
     name: str = ""
     by_default: bool = False
@@ -90,8 +92,10 @@ class Cells:
     def of(cls, frame: pd.DataFrame, source: str, unit: str = "line") -> Self:
         if any(frame.index.names):
             frame = frame.reset_index(allow_duplicates=True)
-        text = frame.apply(_as_text).astype("string").rename(columns=column_name)
-        return cls(text[(text != "").any(axis=1)], source, unit, header=tuple(text))
+        own = frame.apply(_as_text).astype("string")
+        own = own[(own != "").any(axis=1)]
+        text = own.rename(columns=column_name)
+        return cls(text, source, own, unit, header=tuple(text))
 
     def assign(self, *notes: str, **columns: pd.Series | str) -> Self:
         filled = {name: pd.Series(v, self.text.index, "string") for name, v in columns.items()}
@@ -170,10 +174,10 @@ class Cells:
             f"{self.source}: {empty.sum():,} of the rows hold no stimulus and no response, and "
             f"were passed over (the first is {self.unit} {empty.idxmax()})."
         )
-        return replace(self, text=self.text[~empty], notes=(*self.notes, note))
+        return replace(self.keep(~empty), notes=(*self.notes, note))
 
     def keep(self, rows: pd.Series) -> Self:
-        return replace(self, text=self.text[rows])
+        return replace(self, text=self.text[rows], own=self.own[rows.to_numpy(bool)])
 
     def __getitem__(self, column: str) -> pd.Series:
         if column not in self:

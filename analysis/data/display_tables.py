@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from ppcnet.analysis.data import displays
-from ppcnet.analysis.data.cells import Cells, label
+from ppcnet.analysis.data.cells import Cells, label, stem_of
 from ppcnet.analysis.data.design_checks import design_fault
 from ppcnet.analysis.data.designs import as_shown, features, true_values
 from ppcnet.analysis.data.significance import Z, run_against
@@ -41,7 +41,7 @@ class DisplayTable(TrialTable):
 
     def read_displays(self, data: Data) -> pd.DataFrame:
         tables = read_selected([data], self.columns, self.optional, self.options)
-        parsed = [displays.parse(self.task, self.complete(cells)) for cells in tables]
+        parsed = [self._with_who_and_what(self.complete(cells)) for cells in tables]
         trials = pd.concat(parsed, ignore_index=True)
         shown = as_shown(self.task, trials)
         if self.options.check_design and (fault := design_fault(shown, trials)):
@@ -52,6 +52,14 @@ class DisplayTable(TrialTable):
         trials = displays.parse(self.task, cells)
         response = self.responses(cells, trials["set_size"])
         return trials.assign(response=response, left_out=self.left_out(response))
+
+    def _with_who_and_what(self, cells: Cells) -> pd.DataFrame:
+        """The displays, and any subject and responses as the table has them."""
+        trials, answer = displays.parse(self.task, cells), self.columns[-1]
+        kept = {f"human_{name}": cells[name] for name in cells.text if stem_of(name) == answer}
+        return trials.assign(
+            **({"subject": cells["subject"]} if "subject" in cells else {}), **kept
+        )
 
     def left_out(self, response: pd.Series) -> np.ndarray:
         return np.where(response.isna(), "no response", "")

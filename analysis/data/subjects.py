@@ -22,11 +22,12 @@ def gather(table: TrialTable, data: Iterable[Data]) -> list[Subject]:
     trials = pd.concat(parsed, ignore_index=True)
     _require_distinct(list(trials["subject"].unique()), table.pools_subjects)
     require_no_doubles(tables, parsed, table.answers)
+    as_given = pd.concat([_named_apart(cells.own) for cells in tables], ignore_index=True)
     subjects = []
     for group, rows in trials.groupby("group", sort=False):
         shown = str(group) if trials["group"].nunique() > 1 else ""
         members = [
-            Subject(str(n), shown, own, notes=notes)
+            Subject(str(n), shown, own, notes=notes, own=as_given.loc[own.index])
             for n, own in rows.groupby("subject", sort=False)
         ]
         for member in members:
@@ -34,6 +35,13 @@ def gather(table: TrialTable, data: Iterable[Data]) -> list[Subject]:
         pooled = table.pools_subjects and len(members) > 1
         subjects += members + [Subject(COMBINED, shown, rows, True)] * pooled
     return subjects
+
+
+def _named_apart(table: pd.DataFrame) -> pd.DataFrame:
+    """Columns that a fit does not read may share a name, or have none."""
+    names = table.columns.astype(str).str.strip().to_series()
+    earlier = names.groupby(level=0).cumcount()
+    return table.set_axis(names.where(earlier == 0, names + "." + earlier.astype(str)), axis=1)
 
 
 def _parse(table: TrialTable, cells: Cells) -> pd.DataFrame:

@@ -33,6 +33,7 @@ class Subject:
         trials: Column ``left_out`` gives the reason for leaving a trial out, and is otherwise "".
         pooled: These are the trials of all the other subjects together.
         notes: What was filled in or passed over as the tables were read.
+        own: The same rows as text, with the user's own columns.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Subject:
     trials: pd.DataFrame
     pooled: bool = False
     notes: tuple[str, ...] = ()
+    own: pd.DataFrame | None = None
 
     @property
     def used(self) -> pd.DataFrame:

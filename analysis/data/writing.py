@@ -1,5 +1,6 @@
 """Writing tables."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from pyarrow import csv
 from ppcnet.runtime.files import replacing, write_atomically
 
 FORMULA_MARKS = tuple("=+-@\t\r")
+NUMBER = re.compile(r"-\d*[.,]?\d+(e[-+]?\d+)?")
 
 
 def write_new_csv(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
@@ -24,6 +26,9 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     """As CSV, with an apostrophe ahead of any text that a spreadsheet would run as a formula."""
 
     def quoted(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_MARKS) else cell
+        runs = (
+            isinstance(cell, str) and cell.startswith(FORMULA_MARKS) and not NUMBER.fullmatch(cell)
+        )
+        return f"'{cell}" if runs else cell
 
     write_atomically(path, table.map(quoted).rename(columns=quoted).to_csv(index=False).encode())

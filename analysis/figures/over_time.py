@@ -5,11 +5,12 @@ from typing import cast
 import numpy as np
 import torch
 from matplotlib.axes import Axes
-from torch import Tensor
+from torch import Tensor, nn
 
 from ppcnet.analysis.figures.canvas import COLOURS, Figure, binned, draw, panels, plain_log
 from ppcnet.analysis.scoring.comparison import Comparison
 from ppcnet.analysis.scoring.probe import Probe
+from ppcnet.networks.recording import layers
 from ppcnet.responses import Choice
 from ppcnet.tasks import Circuit, SequenceTask, Timeline
 
@@ -20,7 +21,7 @@ EXAMPLES = 3
 def figures(probe: Probe) -> dict[str, Figure]:
     """Those that the task asks for. Some need a layer with at least two units to record from."""
     possible = [answers_over_time, error_over_time, posterior_over_time]
-    if probe.rates and _state(probe).shape[-1] > 1:
+    if _carrying(probe):
         possible += [activity_over_time, trajectories]
     return {f.__name__: draw(f, probe) for f in possible if f.__name__ in probe.task.own_figures}
 
@@ -56,7 +57,7 @@ def activity_over_time(probe: Probe) -> Figure:
         _epochs(ax, probe.trials.timeline)
     ticks = np.linspace(0, len(order) - 1, 5).round().astype(int)
     axes[0].set_yticks(ticks + 1, [f"{value:.3g}" for value in preferred[ticks].round(decimals=1)])
-    axes[0].set_ylabel("unit, by preferred stimulus (°)")
+    axes[0].set_ylabel(f"unit of {_carrying(probe)}, by preferred stimulus (°)")
     figure.colorbar(image, ax=axes, label="rate (SD from the unit's mean)")
     return figure
 
@@ -180,11 +181,20 @@ def error_against_delay(comparison: Comparison) -> Figure:
     return figure
 
 
+def _carrying(probe: Probe) -> str | None:
+    """The layer whose rates are carried; failing a recurrent one, the widest hidden one."""
+    parts, widths = layers(probe.network), {name: x.shape[-1] for name, x in probe.rates.items()}
+    recurrent = [
+        name
+        for name in widths
+        if name == "state" or isinstance(parts[name], nn.RNNBase | nn.RNNCellBase)
+    ]
+    names = [name for name in recurrent or list(widths)[:-1] if widths[name] > 1]
+    return max(names, key=widths.__getitem__, default=None)
+
+
 def _state(probe: Probe) -> Tensor:
-    """Our carried rates; or for another module, its widest layer's."""
-    rates = probe.rates.get("state")
-    rates = max(probe.rates.values(), key=lambda x: x.shape[-1]) if rates is None else rates
-    return rates[:, :PICTURED_STEPS].double()
+    return probe.rates[str(_carrying(probe))][:, :PICTURED_STEPS].double()
 
 
 def _epochs(ax: Axes, timeline: Timeline) -> None:

@@ -7,10 +7,11 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
+from torch import Tensor
 
-from ppcnet.analysis.inference.criterion_prior import criterion_factors
 from ppcnet.analysis.inference.joined import Joined, local
 from ppcnet.analysis.inference.optimize import Peak, Search
 from ppcnet.analysis.inference.surrogate import DensitySurrogate, Surrogate
@@ -33,6 +34,8 @@ BLURS = (0.1, 0.025)
 """Slopes are measured with the criterion blurred over a share of the draws, and then a smaller."""
 MISLED = 1.0
 """Log units that a step must have promised in vain for the slopes to be measured again."""
+STALLED = 3.0
+"""If it then promises so many in vain, the search has not found the top."""
 BACKTRACKING = (1.0, 0.3, 0.1)
 SAME_PEAK = 0.2
 """On the scale of the search, a rough climb that comes so near the end of another stops."""
@@ -71,22 +74,28 @@ class AnchoredSearch(Search):
         for shape in FIRST_SHAPES[: 1 + varies]:
             for start in self._scan(shape, {}, math.ceil(self.options.starts / 2 / (1 + varies))):
                 ends.append(self._stage(start, self.rough_draws, *ROUGH, known=ends))
-        draws = self.fine_draws // (1 if varies else 2)  # equal precision has no long ridge
-        position, _, converged = self._stage(self._best(ends, draws // 2), draws, *FINE)
-        self._anchor(position, draws)  # a step that failed may have moved it
+        self.draws = self.fine_draws // (1 if varies else 2)  # equal precision has no long ridge
+        self.peaks = ends
+        return self.finish(self._best(ends, self.draws // 2), rng)
+
+    def finish(self, start: Array, rng: Generator) -> tuple[Peak, dict[str, Any]]:
+        position, _, converged = self._stage(start, self.draws, *FINE)
+        self._anchor(position, self.draws)  # a step that failed may have moved it
         values, share = (
             self.surface.values(position),
             self.options.error / math.sqrt(len(self.parts)),
         )
-        se = math.hypot(*(part.refine(own, share) for part, own in self.model.at(values)))
+        se = math.hypot(*(part.refine(own, share, rng) for part, own in self.model.at(values)))
         peak = self._climb(position, self.only_lapse)._replace(converged=converged)
         return peak, {"log_likelihood_se": se}
 
+    def per_trial(self, values: Values) -> Tensor:
+        """From the precise simulation with which the search ended."""
+        tensors = {name: torch.tensor(v, dtype=torch.float64) for name, v in values.items()}
+        return torch.cat(list(self.surface.chunks(tensors)))
+
     def rivals(self, values: Values) -> list[Values]:
         return []
-
-    def occam_factors(self, values: Values) -> Values:
-        return criterion_factors(self.surface, values)
 
     def _best(self, ends: list[Peak], draws: int) -> Array:
         """The highest of the rough climbs. Close ones are judged again with more draws."""
@@ -156,7 +165,7 @@ class AnchoredSearch(Search):
             if gain < enough / 2:
                 # The blur may have misled the slopes. If not, what is left is lost in the noise.
                 if len(blurs) == 1 or promised < MISLED:
-                    return Peak(position, height, True)
+                    return Peak(position, height, promised < STALLED)
                 blurs.pop(0)
                 self._anchor(position, draws)
         return Peak(position, height, False)

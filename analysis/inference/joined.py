@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+import torch
+from torch import Tensor
+
 from ppcnet.parameters import Parameter, Values
 
 T = TypeVar("T")
@@ -22,6 +25,10 @@ class Joined:
     def at(self, values: Mapping[str, T]) -> list[tuple[Any, dict[str, T]]]:
         """Each part with its own values."""
         return [(part, local(values, joint)) for part, joint in self.parts]
+
+    def log_prob(self, values: Values) -> Tensor:
+        """Of each trial, one part after the other."""
+        return torch.cat([part.log_prob(own) for part, own in self.at(values)])
 
     def joint(self, own: list[Values]) -> Values:
         """The values of each part, under their joint names."""

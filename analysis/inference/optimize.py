@@ -62,7 +62,7 @@ class Surface:
         leaves = {name: torch.tensor(v, dtype=torch.float64) for name, v in values.items()}
         free = [leaves[p.name].requires_grad_() for p in self.free]
         with torch.enable_grad():
-            for each in self._chunks(leaves):
+            for each in self.chunks(leaves):
                 part = each.sum() if weights is None else each @ weights[done : done + len(each)]
                 total, done = total + part.item(), done + len(each)
                 if part.requires_grad:
@@ -72,9 +72,9 @@ class Surface:
 
     def total(self, values: Values) -> float:
         tensors = {name: torch.tensor(v, dtype=torch.float64) for name, v in values.items()}
-        return sum(float(chunk.sum()) for chunk in self._chunks(tensors))
+        return sum(float(chunk.sum()) for chunk in self.chunks(tensors))
 
-    def _chunks(self, values: dict[str, Tensor]) -> Iterator[Tensor]:
+    def chunks(self, values: dict[str, Tensor]) -> Iterator[Tensor]:
         return (chunk for part, own in self.likelihood.at(values) for chunk in part.chunks(own))
 
     def climb(
@@ -134,10 +134,12 @@ class Search:
 
     Attributes:
         surface: What is climbed.
+        peaks: Where the climbs from the several starts ended.
     """
 
     def __init__(self, model: Joined, fixed: Values, options: Fitting) -> None:
         self.surface, self.options = Surface(model, fixed), options
+        self.peaks: list[Peak] = []
 
     def run(self, rng: Generator) -> tuple[Peak, dict[str, Any]]:
         """The highest peak, and columns that say how it was found.
@@ -160,6 +162,7 @@ class Search:
             agreeing = sum(peak.log_likelihood > best.log_likelihood - AGREEMENT for peak in peaks)
             if agreeing > 1:
                 break
+        self.peaks = peaks
         if rough.likelihood.parts != exact:
             best = self.surface.climb(best.position)
         return best, {"starts": len(peaks), "starts_agreeing": agreeing}
@@ -170,9 +173,22 @@ class Search:
         by_part = [part.rivals(own) for part, own in model.at(values)]
         return [values | model.joint(list(own)) for own in zip(*by_part, strict=True)]
 
-    def occam_factors(self, values: Values) -> Values:
-        """Of parameters whose prior is not uniform: the log mean likelihood less the maximum."""
-        return {}
+    def finish(self, start: Array, rng: Generator) -> tuple[Peak, dict[str, Any]]:
+        """The last stage of ``run``, from another place."""
+        return self.surface.climb(start), {"starts_agreeing": 1}
+
+    def per_trial(self, values: Values) -> Tensor:
+        """The terms of the log likelihood at the peak."""
+        return self.surface.likelihood.log_prob(values)
+
+    def contenders(self) -> list[Values]:
+        """Peaks that may hold some of the posterior, from the highest, each only once."""
+        kept: list[Peak] = []
+        for peak in sorted(self.peaks, key=lambda peak: -peak.log_likelihood):
+            is_new = all(abs(peak.position - other.position).max() > 0.5 for other in kept)
+            if is_new and peak.log_likelihood > highest(self.peaks).log_likelihood - 2 * HOPELESS:
+                kept.append(peak)
+        return [self.surface.values(peak.position) for peak in kept]
 
     def _climb_rivals(self, surface: Surface, peaks: list[Peak]) -> None:
         for values in self.rivals(surface.values(highest(peaks).position)):

@@ -2,7 +2,7 @@
 
 Simulation is costly and has no gradient. So it is run at an anchor and one small step from it
 along each parameter. Near the anchor, each trial's log odds are taken as linear in the parameters,
-which gives a smooth likelihood for the usual machinery to climb, bootstrap and integrate.
+which gives a smooth likelihood to climb. Nothing that is reported comes from its slopes.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 
 from ppcnet.analysis.models.criteria import Spread
@@ -30,7 +31,6 @@ class Surrogate:
         criteria: By the name of each such parameter, its share in the criterion of each set size.
     """
 
-    fine_step = 1e-8  # a criterion can matter on a tiny scale, and the linear form is exact
     rough_draws = 128
 
     def __init__(self, model: Any) -> None:
@@ -47,7 +47,6 @@ class Surrogate:
         self._at_anchor = self.guess
         self._slopes: dict[Parameter, Tensor] = {}
         self._carried: dict[str, Spread] = {}
-        self._drifts: dict[Parameter, Values] = {}
 
     def chunks(self, values: Mapping[str, Tensor]) -> Iterator[Tensor]:
         p = (self._at_anchor.logit() + self._change(values)).sigmoid()
@@ -83,7 +82,7 @@ class Surrogate:
         def log_odds(simulation: Simulation, values: Values) -> Tensor:
             return torch.logit(self.model.probability(simulation, values, blur), 0.2 / self._draws)
 
-        base, self._slopes, self._drifts = log_odds(self._simulation, at), {}, {}
+        base, self._slopes = log_odds(self._simulation, at), {}
         if spreads:  # one step serves them all
             raised = at | {name: at[name] + STEP * blur for name in self.criteria}
             by_criterion = (log_odds(self._simulation, raised) - base) / (STEP * blur / self.unit)
@@ -96,7 +95,6 @@ class Surrogate:
                 if self.model.setting(moved) != self.model.setting(at):
                     simulation = self.simulation(moved, self._draws)
                     moved = self._carry(moved, simulation)
-                    self._drifts[p] = {c: (moved[c] - at[c]) / self.unit / STEP for c in carried}
                 self._slopes[p] = (log_odds(simulation, moved) - base) / STEP
         return {name: s.step(at[name], LARGE) / self.unit for name, s in spreads.items()}
 
@@ -118,8 +116,8 @@ class Surrogate:
             self.anchor(values | matched, draws)
         return values | matched
 
-    def refine(self, values: Values, error: float) -> float:
-        """Move the anchor and simulate it precisely, keeping the slopes; give the standard error.
+    def refine(self, values: Values, error: float, rng: Generator) -> float:
+        """Move the anchor and simulate it precisely; give the standard error.
 
         The draws are fresh, so the search cannot have exploited them. Replicates are added until
         their scatter, carried through to the log likelihood, is small enough.
@@ -130,15 +128,15 @@ class Surrogate:
             return (1 - lapse) / torch.lerp(q, self.guess, lapse)
 
         q = self._at_anchor
-        risk, seen = self._variance(q, values) * sensitivity(q).square(), []
-        for simulation in self.model.simulator.replicates(
-            self.model.setting(values), risk, 24 * error**2
-        ):
-            seen.append(self.model.probability(simulation, values))
+        simulator, seen = self.model.simulator, []
+        risk = self.model.variance(q, values) * sensitivity(q).square()
+        rows, setting = simulator.allot(risk, 24 * error**2), self.model.setting(values)
+        while True:
+            seen.append(self.model.probability(simulator.afresh(setting, rows, rng), values))
             n, q = len(seen), torch.stack(seen).mean(0)
             squares = sum(
                 float(group.sum(sensitivity(q) * (one - q)).square().sum())
-                for group in self.model.simulator.groups
+                for group in simulator.groups
                 for one in seen
             )
             se: float = (squares / max(n * (n - 1), 1)) ** 0.5
@@ -147,11 +145,7 @@ class Surrogate:
         self._anchor = values
         self._hold(q, 1e-9)
         self._simulation, self._draws = Simulation([]), 0
-        # From here on the slopes are at fixed criteria, which is how the results are stated.
-        by_name = {p.name: slope for p, slope in self._slopes.items()}
-        for p, drifts in self._drifts.items():
-            self._slopes[p] = by_name[p.name] - sum(by_name[c] * d for c, d in drifts.items())
-        self._carried, self._drifts = {}, {}
+        self._slopes, self._carried = {}, {}
         return se
 
     def _change(self, values: Mapping[str, Tensor]) -> Tensor:
@@ -166,10 +160,6 @@ class Surrogate:
     def _hold(self, p: Tensor, rarest: float) -> None:
         """Take these as the probabilities at the anchor."""
         self._at_anchor = p.clamp(rarest, 1 - rarest)
-
-    def _variance(self, p: Tensor, values: Values) -> Tensor:
-        """Of what a single draw gives."""
-        return p * (1 - p)
 
     def _simulate(self, values: Values, draws: int) -> None:
         if (draws, self.model.setting(values)) != (self._draws, self._simulated):
@@ -227,6 +217,3 @@ class DensitySurrogate(Surrogate):
         same = self.model.setting(values) == self._simulated
         simulation = self._simulation if same else self.simulation(values, self._draws)
         return torch.as_tensor(self.model.probability(simulation, values))
-
-    def _variance(self, p: Tensor, values: Values) -> Tensor:
-        return torch.as_tensor(p * self.model.greatest_density(values))

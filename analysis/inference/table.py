@@ -12,14 +12,29 @@ from ppcnet.errors import InputError
 from ppcnet.parameters import Values
 from ppcnet.runtime import formats
 
-TEXT = ("subject", "model", "experiments", "at_bound", "not_identified", "simulated")
+TEXT = (
+    "subject",
+    "model",
+    "experiments",
+    "at_bound",
+    "not_identified",
+    "simulated",
+    "posterior_file",
+)
 
 
 class Record(NamedTuple):
-    """The parameters of a fit, and its whole row."""
+    """What is kept of a fit as it ends.
+
+    Attributes:
+        by_trial: The log likelihood of each trial that was used, in their order.
+        draws: From the posterior, evenly weighted, by the name of each free parameter.
+    """
 
     values: Values
     row: dict[str, Any]
+    by_trial: Sequence[float] = ()
+    draws: dict[str, list[float]] | None = None
 
 
 def fits_table(records: Sequence[Record]) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 from numpy.random import Generator
@@ -10,14 +10,19 @@ from torch import Tensor, nn
 
 from ppcnet.analysis.data.cells import label
 from ppcnet.analysis.data.trials import TrialTable
-from ppcnet.errors import InputError
 from ppcnet.experiment.schema import Fitting
 from ppcnet.parameters import Parameter, Values
 from ppcnet.responses.base import Columns
 from ppcnet.runtime.fingerprint import fingerprint
 
+REPEATS = 4000
+"""Of each display, where a prediction has to be simulated."""
 DECIMALS = 6
 """Of the numbers in a simulated table."""
+
+
+class Predicted(NamedTuple):
+    table: pd.DataFrame
 
 
 class SubjectModel(ABC):
@@ -84,11 +89,13 @@ class SubjectModel(ABC):
     def predicted(self, values: Values, trials: pd.DataFrame) -> Any:
         """What it predicts for its trials and those left out, in the form that its figures want."""
 
-    def predict(self, values: Values, stimuli: Any) -> Any:
-        """What it predicts at some stimuli, with no simulation."""
-        raise InputError(
-            f"predict is for the self-consistent task; simulate {self.task.kind} instead"
-        )
+    @abstractmethod
+    def goodness_of_fit(self, values: Values, rng: Generator) -> float:
+        """The p value of a test of whether its trials could have come from it."""
+
+    @abstractmethod
+    def predict(self, values: Values, stimuli: Any, rng: Generator) -> Any:
+        """What it predicts at some stimuli, in an object that has a ``table``."""
 
     def typical(self) -> Values:
         """The values of a subject whom a fit of this model could have in front of it."""

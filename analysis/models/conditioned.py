@@ -16,6 +16,7 @@ from torch import Tensor
 
 from ppcnet.analysis.data.cells import ordered
 from ppcnet.analysis.data.reports import ReportTable
+from ppcnet.analysis.models import misfit
 from ppcnet.analysis.models.base import SubjectModel, as_frame, level_names
 from ppcnet.analysis.models.conditioned_likelihood import ReportLikelihood, on_a_grid
 from ppcnet.analysis.models.conditions import Condition, conditions
@@ -56,7 +57,6 @@ class ConditionedModel(SubjectModel):
     task: SelfConsistent
     table = ReportTable
     is_simulated = False
-    fine_step = 1e-3
     nested = ({"sigma_memory"}, set(Habits._fields))
     """The parameters that each simpler model holds at 0: no memory noise, and the paper's model."""
 
@@ -219,7 +219,25 @@ class ConditionedModel(SubjectModel):
         levels = [p.level for p in self.sensory]
         return conditions(self.observer(values), levels, trials, values.get("lapse"))
 
-    def predict(self, values: Values, stimuli: Any) -> Predictions:
+    def goodness_of_fit(self, values: Values, rng: Generator) -> float:
+        repeated = copy(self)
+        repeated.trials = self.trials.iloc[np.tile(np.arange(len(self.trials)), 10)].reset_index(
+            drop=True
+        )
+        made = repeated.trials.assign(**repeated.simulate(values, rng)[["choice", "estimate"]])
+        against = made["choice"] * (made["estimate"] - made["shift"]) < 0
+        made = made[~(made["screened"] & against) & (made["estimate"].abs() <= GUESS_REACH)]
+        table = pd.concat([self.trials.assign(observed=True), made.assign(observed=False)])
+        side = np.copysign(1, table["stimulus"])
+        # Wrong choices are put far below all the right ones, so that their share counts too.
+        error = side * (table["estimate"] - table["stimulus"]) - 1000 * (table["choice"] == -side)
+        edges = self.trials["stimulus"].abs().quantile([1 / 3, 2 / 3])
+        table = table.assign(error=error, distance=np.searchsorted(edges, table["stimulus"].abs()))
+        return misfit.of_errors(table, ["noise", "given", "distance"])
+
+    def predict(self, values: Values, stimuli: Any, rng: Generator) -> Predictions:
+        if self.network is not None:
+            raise InputError("the reports of a network have no formula; simulate them")
         task, values = self.task, self._completed(values)
         if len(task.boundary_shifts) > 1:
             raise InputError("predict takes one of task.boundary_shifts at a time")

@@ -1,7 +1,7 @@
 """What all subjects share who are shown displays of items: their noise and their lapses."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.cells import column_name
-from ppcnet.analysis.models.base import SubjectModel, as_frame, level_names
+from ppcnet.analysis.models.base import REPEATS, Predicted, SubjectModel, as_frame, level_names
 from ppcnet.analysis.models.simulation import Setting, Simulation, Simulator
 from ppcnet.errors import InputError
 from ppcnet.experiment.schema import Fitting
@@ -20,9 +20,10 @@ from ppcnet.noise import MeasurementNoise
 from ppcnet.observers.own_rules import OWN_RULES
 from ppcnet.observers.rules import Rule
 from ppcnet.parameters import Parameter, Values
+from ppcnet.responses.base import Columns
 from ppcnet.runtime.fingerprint import fingerprint
 from ppcnet.spec import unknown
-from ppcnet.tasks.trials import Trials
+from ppcnet.tasks.trials import Displays, Trials
 
 PRECISIONS = ("equal", "variable")
 TAKEN: tuple[str, ...] = (
@@ -158,6 +159,25 @@ class DisplayModel(SubjectModel):
             table = table.drop(columns=labels.columns)
         return displays.without_unknown(self.task, self.trials, table)
 
+    def predict(
+        self, values: Values, stimuli: Callable[[Tensor], Displays], rng: Generator
+    ) -> Predicted:
+        """From a function that gives the displays of some of the ``whole`` table's rows."""
+        size = max(1, next(self.task.chunks(10**9)) // REPEATS)
+        tables = (
+            as_frame(self.expected(values, stimuli(rows.repeat_interleave(REPEATS)), REPEATS, rng))
+            for rows in torch.arange(len(self.whole)).split(size)
+        )
+        return Predicted(pd.concat(tables, ignore_index=True))
+
+    @abstractmethod
+    def as_variable(self, output: Tensor) -> Tensor:
+        """A network's output, in the form in which the simulator gives the observer's variable."""
+
+    @abstractmethod
+    def expected(self, values: Values, displays: Displays, repeats: int, rng: Generator) -> Columns:
+        """A summary of the responses to each display, which is given so many times in a row."""
+
     @property
     @abstractmethod
     def simulator(self) -> Simulator:
@@ -171,6 +191,16 @@ class DisplayModel(SubjectModel):
     @abstractmethod
     def probability(self, simulation: Simulation, values: Values) -> Tensor:
         """The same if it was not."""
+
+    def variance(self, p: Tensor, values: Values) -> Tensor:
+        """Of what a single draw gives for such a probability."""
+        return p * (1 - p)
+
+    def risk(self, values: Values, rarest: float) -> Tensor:
+        """About what a single draw on each trial would add to the log likelihood's variance."""
+        p = self.probability(self.simulator.run(self.setting(values), 256), values)
+        p = torch.lerp(p, self.guess, max(values["lapse"], 2 * rarest))
+        return self.variance(p, values) / p.square()
 
     def log_prob(self, values: Values) -> Tensor:
         p = self.probability(self.simulator.run(self.setting(values), self.draws), values)

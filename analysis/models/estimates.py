@@ -12,6 +12,7 @@ from torch import Tensor
 from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.designs import true_values
 from ppcnet.analysis.data.display_tables import EstimateTable
+from ppcnet.analysis.models import misfit
 from ppcnet.analysis.models.displays import LAPSE, DisplayModel
 from ppcnet.analysis.models.simulation import Simulation, Simulator
 from ppcnet.evidence import Evidence
@@ -78,8 +79,8 @@ class EstimateModel(DisplayModel):
 
         return simulation.mean(density)[:, 0]
 
-    def greatest_density(self, values: Values) -> Tensor:
-        return self.task.space.density(torch.zeros(()), self._motor_precision(values))
+    def variance(self, p: Tensor, values: Values) -> Tensor:
+        return p * self.task.space.density(torch.zeros(()), self._motor_precision(values))
 
     def predicted(self, values: Values, trials: pd.DataFrame) -> pd.DataFrame:
         """The error of each report, and of reports simulated on the same displays."""
@@ -94,6 +95,20 @@ class EstimateModel(DisplayModel):
             "observed": torch.arange(len(rows)) < len(value),
         }
         return pd.DataFrame({name: column.numpy() for name, column in table.items()})
+
+    def as_variable(self, output: Tensor) -> Tensor:
+        return self.task.response.degrees(output)
+
+    def expected(self, values: Values, displays: Displays, repeats: int, rng: Generator) -> Columns:
+        space, reports = (
+            self.task.space,
+            self.sample(values, displays, rng)["estimate"].view(-1, repeats),
+        )
+        mean = space.measurement(space.natural(reports, torch.ones_like(reports)).sum(-1))
+        return {"mean": mean, "sd": space.wrap(reports - mean[:, None]).square().mean(1).sqrt()}
+
+    def goodness_of_fit(self, values: Values, rng: Generator) -> float:
+        return misfit.of_errors(self.predicted(values, self.trials), ["set size"])
 
     def _estimate(self, evidence: Evidence, **own: float) -> Tensor:
         """A task's own code may index by the mask, so that has a row for each draw."""

@@ -16,6 +16,7 @@ from torch import Tensor
 from ppcnet.analysis.data import displays
 from ppcnet.analysis.data.designs import features
 from ppcnet.analysis.data.display_tables import DecisionTable
+from ppcnet.analysis.models import misfit
 from ppcnet.analysis.models.criteria import criterion_weights
 from ppcnet.analysis.models.displays import LAPSE, DisplayModel
 from ppcnet.analysis.models.simulation import Decision, Simulation, Simulator
@@ -28,7 +29,7 @@ from ppcnet.observers.choices import by_set_size
 from ppcnet.parameters import Parameter, Values
 from ppcnet.responses.base import Columns
 from ppcnet.tasks import DecisionTask
-from ppcnet.tasks.trials import Displays
+from ppcnet.tasks.trials import Displays, Trials
 
 FARTHEST = 10_000
 """Units. A criterion's bounds only keep the search finite; its prior does not depend on them."""
@@ -89,14 +90,34 @@ class RuleModel(DisplayModel):
     def sample(self, values: Values, displays: Displays, rng: Generator) -> Columns:
         task = self.task_at(values)
         trials, response = task.show(displays, rng), task.response
+        chosen = choices.draw(self._chances(values, trials, displays, rng), rng)
+        truth = response.columns(task.answer[0], trials.label)
+        return task.columns(trials) | truth | response.columns("response", chosen)
+
+    def as_variable(self, output: Tensor) -> Tensor:
+        return self.task.response.by_alternative(output)
+
+    def expected(self, values: Values, displays: Displays, repeats: int, rng: Generator) -> Columns:
+        response = self.task.response
+        p = self._chances(values, self.task_at(values).show(displays, rng), displays, rng)
+        codes = zip(*response.columns("", torch.arange(p.shape[1])).values(), strict=True)
+        names = ["_".join(["p", *(str(int(code)) for code in own)]) for own in codes]
+        return dict(zip(names, p.unflatten(0, (-1, repeats)).mean(1).T, strict=True))
+
+    def goodness_of_fit(self, values: Values, rng: Generator) -> float:
+        return misfit.of_choices(self.predicted(values, self.trials))
+
+    def _chances(
+        self, values: Values, trials: Trials, displays: Displays, rng: Generator
+    ) -> Tensor:
+        """Of each response, given what was observed."""
+        task, response = self.task, self.task.response
         variable = task.by_alternative(self.variable(values, trials, rng), displays.mask)
         if self.rule.step and any(p.name in values for p in self.criteria):
             variable = variable + self.rule.step * torch.from_numpy(rng.random(len(variable)) - 0.5)
         decisions = dict(zip(self.set_sizes, self.decision(values), strict=True))
         p = by_set_size(trials.evidence.set_size, lambda n, rows: decisions[n].on(variable[rows]))
-        p = torch.lerp(p, response.guesses(displays.mask), values.get("lapse", task.lapse))
-        truth = response.columns(task.answer[0], trials.label)
-        return task.columns(trials) | truth | response.columns("response", choices.draw(p, rng))
+        return torch.lerp(p, response.guesses(displays.mask), values.get("lapse", task.lapse))
 
     @cached_property
     def simulator(self) -> Simulator:
@@ -179,7 +200,7 @@ class RuleModel(DisplayModel):
         return torch.tensor([0.0, *biases]) if biases else None
 
     def _by_alternative(self, evidence: Evidence, **own: float) -> Tensor:
-        return self.task.response.by_alternative(self.rule.variable(evidence, **own))
+        return self.as_variable(self.rule.variable(evidence, **own))
 
     def _log_prior(self, set_size: int) -> Tensor:
         """Of each location, against their mean."""

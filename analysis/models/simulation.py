@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 from torch.nn.functional import pad
 from torch.quasirandom import SobolEngine
@@ -24,6 +24,8 @@ from ppcnet.tasks.trials import Displays
 
 BANK = 2**14
 """Quasi-random points for each set size. A row of the simulation takes one run of them."""
+BANKS = 3
+"""Fresh draws are one of so many sets of points, dealt to other rows and with other signs."""
 RUN = 64
 """Draws in a row of a precise simulation."""
 TRIALS_A_ROW = 8
@@ -141,19 +143,24 @@ class Simulation(NamedTuple):
         ]
         return float(np.quantile(torch.cat(margins).numpy(), share))
 
-    def sample(self, by_set_size: Array) -> tuple[Array, Array]:
+    def sample(self, by_set_size: Array, most: int = 2**15) -> tuple[Array, Array]:
         """Draws of the variable, with weights by which each trial counts as its set size does.
 
         Where the answer is a location there is no rate of yes to keep. The draws then lie evenly
         over the range of a display's largest variable.
+
+        Args:
+            most: About how many draws to take of each set size.
         """
         variables, weights = [], []
         for (group, rows, chunks), weight in zip(self.parts, by_set_size, strict=True):
             if weight:
-                variable = _thinned(list(chunks))
+                variable = _thinned(list(chunks))[:, : max(4, most // len(rows))]
                 if variable.ndim > 2:
                     low, high = np.quantile(variable.amax(-1).numpy(), [0.005, 0.995]).tolist()
-                    variable = torch.linspace(low, high, len(rows) * SAMPLED).view(SAMPLED, -1).T
+                    variable = (
+                        torch.linspace(low, high, variable[..., 0].numel()).view(-1, len(rows)).T
+                    )
                 trials_a_row = (group.display.bincount() / rows.bincount())[rows, None]
                 variables.append(variable.flatten())
                 weights.append((weight * trials_a_row / variable.shape[1]).expand_as(variable))
@@ -196,10 +203,10 @@ class Simulator:
     def run(self, setting: Setting, draws: int) -> Simulation:
         """With the same draws every time, so that results change smoothly with the noise."""
         repeats = [-(-group.display.bincount() // TRIALS_A_ROW) for group in self.groups]
-        return self._run(setting, draws, repeats, 0)
+        return self._run(setting, draws, repeats)
 
-    def replicates(self, setting: Setting, risk: Tensor, variance: float) -> Iterator[Simulation]:
-        """Independent simulations, each with fresh draws where they matter most.
+    def allot(self, risk: Tensor, variance: float) -> list[Tensor]:
+        """The rows of each display, with draws where they matter most.
 
         This is Neyman's allocation, sized so that plain draws would leave the given variance.
 
@@ -209,17 +216,24 @@ class Simulator:
         spreads = [group.sum(risk).sqrt() for group in self.groups]
         pairs = list(zip(spreads, [math.sqrt(group.items) for group in self.groups], strict=True))
         runs = sum(float(spread.sum()) * cost for spread, cost in pairs) / (variance * RUN)
-        repeats = [(runs / cost * s).ceil().clamp(1, BANK // RUN).long() for s, cost in pairs]
-        return (self._run(setting, RUN, repeats, replicate) for replicate in count(1))
+        return [(runs / cost * s).ceil().clamp(1, BANK // RUN).long() for s, cost in pairs]
+
+    def afresh(self, setting: Setting, rows: list[Tensor], rng: Generator) -> Simulation:
+        """With other draws every time."""
+        return self._run(setting, RUN, rows, rng)
 
     def _run(
-        self, setting: Setting, draws: int, repeats: list[Tensor], replicate: int
+        self, setting: Setting, draws: int, repeats: list[Tensor], rng: Generator | None = None
     ) -> Simulation:
         parts = []
         for group, n in zip(self.groups, repeats, strict=True):
             rows = torch.repeat_interleave(n)
-            seed = int(stream(self.seed, "bank", replicate, group.items).integers(2**31))
+            which = 0 if rng is None else int(rng.integers(BANKS))
+            seed = int(stream(self.seed, "bank", which, group.items).integers(2**31))
             bank = _bank(group.stimuli.shape[-1], group.items, seed)
+            if rng is not None:  # new points would cost more than the simulation itself
+                signs = torch.from_numpy(rng.choice([-1, 1], (*bank.shape[:-1], 1))).float()
+                bank = bank.roll(RUN * int(rng.integers(BANK // RUN)), -1).mul_(signs)
             parts.append((group, rows, self._variables(setting, group, rows, bank, draws)))
         return Simulation(list(parts))
 
@@ -256,7 +270,7 @@ class Simulator:
             yield variable + self.dither * _even(draws) if self.dither else variable
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _bank(views: int, items: int, seed: int) -> Tensor:
     """Scrambled Sobol normals for the error and the precision, ``(2, views, items, BANK)``."""
     points = SobolEngine(2 * views * items, scramble=True, seed=seed).draw(BANK).T.contiguous()

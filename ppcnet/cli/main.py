@@ -112,7 +112,9 @@ def evaluate(
 
 @app.command()
 def simulate(
-    source: Annotated[str, typer.Argument(metavar="CONFIG_OR_RUN", help="A config or a run.")],
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="A config, a run or the folder of a fit.")
+    ],
     out: Annotated[Path, typer.Option(help="A new CSV file.")],
     overrides: Overrides = None,
     trials: Annotated[int | None, typer.Option(help="How many fresh trials.")] = None,
@@ -191,6 +193,23 @@ def recover(
     for title, table in result.readable.items():
         printing.table(table.reset_index(), title)
     printing.where_to_look(out, tensorboard=False)
+
+
+@app.command("stand-in")
+def stand_in(
+    fit: Annotated[Path, typer.Argument(metavar="FIT", help="The folder of a fit.")],
+    out: Annotated[Path, typer.Option(help="A folder for the runs and networks.csv.")],
+    overrides: Overrides = None,
+    model: Annotated[str | None, typer.Option(help="The model whose noise is taken.")] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    task_file: TaskFile = None,
+) -> None:
+    """Train a network for each fitted person, and score it on that person's responses."""
+    table = ppcnet.stand_in(
+        fit, overrides or (), out=out, model=model, jobs=jobs, scheduler=scheduler
+    )
+    printing.stand_ins(table, out)
 
 
 @app.command()

@@ -38,9 +38,17 @@ def fits(result: "Fits") -> None:
     shown = result.readable_comparison.iloc[1:, :-1]
     if len(shown):
         table(shown.reset_index(names="model"), f"{shown.index.name} each model (mean ± SEM)")
+        table(result.readable_group.reset_index())
     print(*result.notes, sep="\n", end="\n\n")
     if result.folder is not None:
         print(f"Fits:        {result.folder / 'fits.csv'}")
+
+
+def stand_ins(people: "pd.DataFrame", folder: Path) -> None:
+    shown = people.drop(columns=["run", "n_trials"]).round(1)
+    shown["information_loss"] = people["information_loss"].astype(float).map("{:.2%}".format)
+    table(shown, "Log likelihood, and how far each network is from its observer")
+    print(f"Table:       {folder / 'networks.csv'}")
 
 
 def sweep(runs: "pd.DataFrame", folder: Path) -> None:

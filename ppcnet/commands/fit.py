@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import pandas as pd
 from torch import Tensor, nn
@@ -27,6 +28,7 @@ from ppcnet.networks.calling import title
 from ppcnet.observers.own_rules import name_of
 from ppcnet.runtime.folders import fresh_output
 from ppcnet.runtime.jobs import Failure, Workers, report_failures
+from ppcnet.spec import unknown
 from ppcnet.trainers.runs import is_run
 
 Subjects = Data | nn.Module
@@ -111,11 +113,14 @@ class Fitter:
         }
         fixings = [job.fixing for job in self.jobs.values()]
         require_known_names(experiment.fixed, fixings, experiment.fit.separate)
+        possible = sorted({key for job in self.jobs.values() for key in job.prior_keys}, key=len)
+        for key in experiment.fit.priors.keys() - set(possible):
+            raise InputError(f"fit.priors: {unknown('free parameter', key, possible)}")
 
     def covers(self, folder: Path) -> bool:
         """Whether a folder holds no other fits than these."""
         kept = {path.name for path in folder.glob(f"{FINISHED}/*.json")}
-        return kept <= {job.file for job in self.jobs.values()}
+        return kept <= {file for job in self.jobs.values() for file in job.files}
 
     def finished_subjects(self, folder: Path) -> list[Record]:
         kept = [(job.subject.title, job.kept(folder / FINISHED)) for job in self.jobs.values()]
@@ -130,15 +135,32 @@ class Fitter:
         """
         store = folder.resolve() / FINISHED if folder else None
         left = sum(job.kept(store) is None for job in self.jobs.values())
-        brief = left * (1 + self.experiment.fit.bootstrap / 20) <= (
+        options = self.experiment.fit
+        brief = left * (1 + options.bootstrap / 20 + options.folds + 5 * options.posterior) <= (
             1 if self.family.is_simulated else BRIEF
         )
         if brief and workers.scheduler is None:
             workers = replace(workers, jobs=workers.jobs or 1)
-        outcome = workers.run({name: partial(job.run, store) for name, job in self.jobs.items()})
-        broken = {self.jobs[name].subject.title for name in outcome.failures}
-        done = [fit for fit in outcome.results.values() if fit.subject.title not in broken]
-        return Fits(self.experiment, done), outcome.failures
+        folds = [f", fold {fold + 1}" for fold in range(options.folds)]
+        calls: dict[str, Callable[[], Any]] = {
+            name: partial(job.run, store) for name, job in self.jobs.items()
+        }
+        for (name, job), (i, fold) in product(self.jobs.items(), enumerate(folds)):
+            calls[name + fold] = partial(job.validate, i, store)
+        outcome = workers.run(calls)
+        broken = {
+            job.subject.title
+            for name, job in self.jobs.items()
+            if any(name + fold in outcome.failures for fold in ["", *folds])
+        }
+        done = {
+            name: outcome.results[name]
+            for name, job in self.jobs.items()
+            if job.subject.title not in broken
+        }
+        for name, fit in done.items() if folds else ():
+            fit.row["cv_log_likelihood"] = sum(outcome.results[name + fold] for fold in folds)
+        return Fits(self.experiment, list(done.values())), outcome.failures
 
 
 def model_names(experiment: Experiment, models: Models) -> list[str]:

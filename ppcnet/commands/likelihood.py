@@ -13,7 +13,6 @@ from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source
 from ppcnet.parameters import Values
-from ppcnet.runtime.seeds import stream
 from ppcnet.spec import unknown
 
 Given = ArrayLike | Mapping[str, float]
@@ -44,20 +43,11 @@ class Likelihood:
 
     def per_trial(self, values: Given) -> pd.Series:
         """For each trial that is used, by its place among the selected rows."""
-        parts = self._job.likelihood.at(self._complete(values))
-        each = [pd.Series(part.log_prob(own).numpy(), part.trials.index) for part, own in parts]
-        return pd.concat(each).sort_index()
+        return self._job.per_trial(self._complete(values))
 
     def simulate(self, values: Given, seed: int = 0) -> pd.DataFrame:
         """The same trials with this model's responses, under ppcnet's own names and codes."""
-        tables, job = [], self._job
-        for i, (part, own) in enumerate(job.likelihood.at(self._complete(values))):
-            table = part.simulate(own, stream(seed, "simulate", i))
-            by = {column: part.trials[f"by {column}"] for column in job.options.separate.values()}
-            tables.append(table.assign(**{k: v for k, v in by.items() if k not in table}))
-        table = pd.concat(tables).sort_index()
-        table.insert(0, "subject", job.subject.name)
-        return table
+        return self._job.simulate(self._complete(values), seed)
 
     def __repr__(self) -> str:
         job = self._job

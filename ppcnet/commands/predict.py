@@ -1,36 +1,68 @@
-"""Predictions of the Luu & Stocker observers, with no simulation."""
+"""What an observer or a network is expected to respond to given stimuli."""
+
+from os import PathLike
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from torch import nn
 
+from ppcnet.analysis.data.sources import Data
 from ppcnet.analysis.models import FAMILIES
-from ppcnet.analysis.models.predictions import Predictions
-from ppcnet.commands.simulate import subject_values
+from ppcnet.commands.responders import Observer, replay, responder, subject_values
 from ppcnet.errors import InputError
-from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source, parse_overrides
+from ppcnet.runtime.seeds import stream
+from ppcnet.tasks.display import DisplayTask
 
 
 def predict(
-    config: Source,
+    config: Source | nn.Module,
     overrides: Overrides = (),
     *,
-    stimuli: ArrayLike,
-    observer: str | None = None,
-) -> Predictions:
-    """Psychometric functions, densities of reports, biases and shares of inconsistent trials.
+    stimuli: ArrayLike | Data,
+    observer: Observer = None,
+) -> Any:
+    """Predictions in ``table``; for the self-consistent task also ``density`` and ``reports``.
+
+    Args:
+        config: A config, or a run folder.
+        stimuli: Degrees. For a task of displays, ``(displays, items)`` with a last axis of 2 where
+            there are two views, or a table as ``fit`` reads it. For sequences, a row for each.
 
     >>> table = predict("self-consistent", ["task.sigma_motor=3.6"], stimuli=[0, 6]).table
     >>> table["p_cw"].round(2).tolist()[:2]
     [0.5, 0.95]
+    >>> predict("search", ["subject.sigma=3"], stimuli=[[0, 40], [60, 40]]).table.round(1)
+       p_0  p_1
+    0  0.0  1.0
+    1  1.0  0.0
     """
     changes = parse_overrides(overrides)
-    experiment = read_for("predict", config, changes)
-    model = FAMILIES[experiment.task.subject_models](
-        experiment.task, observer or experiment.task.observer_names[0]
-    )
-    predicted: Predictions = model.predict(subject_values(experiment, [model])[0], stimuli)
-    stated = experiment.flat()["task.stimuli"]
-    if changes.get("task.stimuli") is not None and set(stated) != set(np.ravel(stimuli)):
+    experiment, who = responder(config, None, changes, observer, "predict")
+    task, rng = experiment.task, stream(experiment.seed, "predict")
+    if isinstance(task, DisplayTask):
+        if not isinstance(stimuli, str | PathLike | pd.DataFrame):
+            stimuli = _as_table(task, stimuli)
+        model, values, _, displays = replay(experiment, who, stimuli, rng)
+        return model.predict(values, displays, rng)
+    stated = experiment.flat().get("task.stimuli")
+    if changes.get("task.stimuli") is not None and set(stated or ()) != set(np.ravel(stimuli)):  # type: ignore[arg-type]
         raise InputError("predict uses its stimuli argument, and task.stimuli differs from that")
-    return predicted
+    model = FAMILIES[task.subject_models](task, who)
+    return model.predict(subject_values(experiment, [model])[0], stimuli, rng)
+
+
+def _as_table(task: DisplayTask, stimuli: ArrayLike) -> pd.DataFrame:
+    array, views = np.asarray(stimuli, dtype=float), task.display_names
+    if array.ndim != 1 + len(views) or array.shape[2:] not in ((), (2,)):
+        expected = "(displays, items)" if len(views) == 1 else "(displays, items, 2)"
+        raise InputError(f"stimuli have shape {array.shape}; expected {expected}")
+    array = array.reshape(*array.shape[:2], -1)
+    columns = {
+        f"{name}_{i + 1}": array[:, i, v]
+        for v, name in enumerate(views)
+        for i in range(array.shape[1])
+    }
+    return pd.DataFrame({"set_size": np.isfinite(array[..., 0]).sum(1), **columns})

@@ -7,7 +7,8 @@ import pandas as pd
 from ppcnet.analysis.inference.recovery import OUTPUTS, Recovery
 from ppcnet.analysis.models import FAMILIES
 from ppcnet.commands.fit import Fitter, Models, model_names
-from ppcnet.commands.simulate import fresh_trials, subject_values
+from ppcnet.commands.responders import subject_values
+from ppcnet.commands.simulate import fresh_trials
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
 from ppcnet.experiment.reading import Overrides, Source

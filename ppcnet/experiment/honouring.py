@@ -12,12 +12,14 @@ from ppcnet.tasks.base import Use
 OF_TABLES = ("columns", "ignore", "where", "exclude", "sheets", "check_design")
 """The keys under ``fit`` that say how to read a table of displays."""
 NOT_OF_TABLES = tuple(f"fit.{key}" for key in Fitting.model_fields if key not in OF_TABLES)
+OF_NETWORKS = ("task.population", "task.feedback")
+"""Keys that matter whenever a network responds."""
 UNUSED: dict[Use, tuple[str, ...]] = {
     "train": ("fit", "fixed", "subject"),
     "evaluate": ("fit", "fixed", "subject"),
     "simulate": ("network", "train", "evaluate", "fit", "fixed"),
     "simulate --stimuli": ("network", "train", "evaluate", "fixed", *NOT_OF_TABLES),
-    "predict": ("seed", "network", "train", "evaluate", "fit", "fixed"),
+    "predict": ("network", "train", "evaluate", "fixed", *NOT_OF_TABLES),
     "fit": ("network", "train", "evaluate", "subject"),
     "likelihood": (
         "network",
@@ -26,6 +28,10 @@ UNUSED: dict[Use, tuple[str, ...]] = {
         "subject",
         "fit.starts",
         "fit.bootstrap",
+        "fit.posterior",
+        "fit.draws",
+        "fit.priors",
+        "fit.folds",
         "fit.error",
     ),
     "recover": ("network", "train", "evaluate"),
@@ -41,12 +47,14 @@ def read_for(use: Use, source: Source, overrides: Overrides, spikes: bool = Fals
     changes = parse_overrides(overrides)
     experiment = read_config(source, changes)
     unused = [*UNUSED[use], *experiment.task.unused_by("fit" if use == "likelihood" else use)]
+    if not (experiment.fit.posterior or experiment.fit.bootstrap):
+        unused.append("fit.draws")
     train = experiment.train
     for key, value in flatten(changes):
         if key == "train.snapshots" and max(train.snapshots or [0]) > train.steps:
             raise InputError(f"train.snapshots has a step past the last, {train.steps}")
         is_usual = key.startswith("fit.") and _has_its_default(experiment.fit, key.split(".")[1])
-        needed = key == "task.population.kind" or (spikes and key.startswith("task.population"))
+        needed = key == "task.population.kind" or (spikes and key.startswith(OF_NETWORKS))
         if value is None or is_usual or needed:
             continue
         if any(f"{key}.".startswith(f"{part}.") for part in unused):
@@ -67,6 +75,8 @@ def _has_its_default(fit: Fitting, key: str) -> bool:
 def _advice(use: Use, key: str) -> str:
     if use == "fit" and key.startswith("task."):
         return "; noise, lapses and priors are fitted, unless fixed.NAME holds them"
+    if key == "fit.draws" and use == "fit":
+        return " without fit.posterior=true"
     if key.startswith("fixed."):
         return "; fixed is for fitting, and a simulated subject's values are under subject"
     return " here; leave it out"

@@ -12,6 +12,7 @@ from ppcnet.runtime import limits
 NAMES = tuple(
     f"fit.{key}"
     for key in (
+        "priors",
         "columns",
         "ignore",
         "where",

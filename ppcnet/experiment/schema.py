@@ -83,6 +83,14 @@ class Fitting(Spec):
     """The papers' exact models: one criterion or none, and estimates with no guesses or bias."""
     bootstrap: int = Field(0, ge=0, le=100_000)
     """Refits to resampled trials, for 95% intervals. 200 is a fair number."""
+    posterior: bool = False
+    """Draw from each posterior, for 95% intervals, a corner plot and a file that ArviZ opens."""
+    draws: int = Field(1000, ge=100, le=100_000)
+    """Independent draws that a posterior should be worth. A slow one stops at a fifth of this."""
+    priors: dict[str, Text] = Field(default_factory=dict)
+    """In place of the uniform ones, as in {lapse: "beta(1, 9)", sigma: "log-normal(5, 1)"}."""
+    folds: int = Field(0, ge=0, le=100)
+    """Cross-validate in so many folds, each of which takes one more fit."""
     starts: int = Field(4, ge=1, le=1000)
     """How widely to search for the highest peak. Simpler models are climbed as well."""
     keep_inconsistent: bool | None = None
@@ -104,6 +112,14 @@ class Fitting(Spec):
         if 0 < samples < 40:
             raise InputError("a 95% interval needs at least 40 samples")
         return samples
+
+    @model_validator(mode="after")
+    def _go_together(self) -> Self:
+        if self.folds == 1:
+            raise InputError("cross-validation needs at least 2 folds")
+        if self.posterior and self.bootstrap:
+            raise InputError("posterior and bootstrap both give the intervals; choose one")
+        return self
 
 
 class Experiment(Spec):

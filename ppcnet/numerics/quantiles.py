@@ -19,7 +19,7 @@ LOG_KAPPA_LIMIT = 9.0
 
 def precision_at(space: Space, mean: float, tau: float, z: Tensor) -> Tensor:
     """The precision at quantile ``Φ(z)``, for a gamma Fisher information of mean and scale τ."""
-    knots = np.linspace(-Z_LIMIT, Z_LIMIT, 1025)
+    knots = np.linspace(-Z_LIMIT, Z_LIMIT, 257)
     information = tau * gammaincinv(mean / tau, ndtr(knots)) if tau else np.full(1, mean)
     log_precision = space.precision_of(torch.from_numpy(information).clamp_min(1e-16)).log()
     return _look_up(log_precision[None].to(z), z / Z_LIMIT, torch.zeros_like(z)).exp()

@@ -26,7 +26,7 @@ CIRCUITS: dict[str, dict[str, Any]] = {
 OBSERVERS = ["self-consistent", "independent", "full"]
 NOISES = ("low noise", "middle noise", "high noise")
 REPULSION, AGAINST = "repulsion at the boundary (°)", "inconsistent (%)"
-DELAY, MEMORY = "second delay (steps)", "fitted σ_m (°)"
+DELAY, FITTED = "second delay (steps)", "fitted noise (°)"
 
 Run = tuple[str, int]
 """A circuit and its seed."""
@@ -119,7 +119,7 @@ def as_subjects(study: Study, runs: list[Run]) -> None:
     fits = fits.assign(
         circuit=[subjects[subject][0][0] for subject in fits["subject"]],
         **{DELAY: [subjects[subject][1] for subject in fits["subject"]]},
-    ).rename(columns={"sigma_memory": MEMORY})
+    )
 
     best = fits.loc[fits.groupby("subject", sort=False)["log_likelihood"].idxmax()]
     wins = pd.crosstab(best["circuit"], best["model"]).reindex(columns=OBSERVERS, fill_value=0)
@@ -141,17 +141,22 @@ def as_subjects(study: Study, runs: list[Run]) -> None:
         behind=figure,
     )
 
-    memory = best.pivot_table(MEMORY, "circuit", DELAY, sort=False).sort_index(axis=1)
-    finding = f"From a delay of {delays[0]} to one of {delays[-1]}: " + "; ".join(
-        f"{name} {own.iloc[0]:.2g}° to {own.iloc[-1]:.2g}°" for name, own in memory.iterrows()
+    tidy = best.melt(["circuit", DELAY], ["sigma_memory", "sigma_motor"], "noise", FITTED)
+    noises = tidy.pivot_table(FITTED, ["noise", "circuit"], DELAY)
+    finding = f"From a delay of {delays[0]} to one of {delays[-1]}, " + "; ".join(
+        f"{noise} of {name} goes from {own.iloc[0]:.1f}° to {own.iloc[-1]:.1f}°"
+        for (noise, name), own in noises.iterrows()
     )
-    caption = "The memory noise of the best-fitting observer, against the delay after the choice."
-    figure = chart(best, caption, DELAY, MEMORY, "circuit")
+    caption = (
+        "The noises of the best-fitting observer, against the delay after the choice. Drift that "
+        "comes after an estimate has been formed is fitted as motor noise, not as memory noise."
+    )
+    figure = chart(tidy, caption, DELAY, FITTED, "circuit", "noise")
     study.add(
         "memory",
-        "Does the fitted σ_m (°) grow with the delay?",
+        "Does the fitted noise (°) grow with the delay?",
         f"{finding}.",
-        memory,
+        noises,
         growth=figure,
     )
 

@@ -11,13 +11,14 @@ from ppcnet.tasks.self_consistent import SelfConsistent
 from ppcnet.tasks.time.circuit import Circuit
 from ppcnet.tasks.time.glimpses import Glimpses
 from ppcnet.tasks.time.sequences import Sequences, SequenceTask
-from ppcnet.tasks.time.timeline import Timeline
+from ppcnet.tasks.time.timeline import Delays, Timeline
 from ppcnet.tasks.time.tracking import Tracking
 
 __all__ = [
     "Change",
     "Circuit",
     "DecisionTask",
+    "Delays",
     "EstimationTask",
     "Glimpses",
     "Sameness",

@@ -82,7 +82,7 @@ class DecisionTask(DisplayTask):
         unused = [*super().unused_by(use), "fit.keep_inconsistent"]
         if use in ("fit", "evaluate"):
             unused.append("task.lapse")
-        if use.startswith("simulate"):
+        if use.startswith(("simulate", "predict")):
             unused.append("task.observers")
         return unused
 

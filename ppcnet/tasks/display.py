@@ -176,7 +176,7 @@ class DisplayTask(EncodedTask):
         neurons = ["task.gains", "task.gain_distribution", "task.population"]
         if use == "fit":
             return [*neurons, "task.noise", "task.shared_reliability"]
-        from_the_table = ["task.set_sizes"] if use == "simulate --stimuli" else []
+        from_the_table = ["task.set_sizes"] if use in ("simulate --stimuli", "predict") else []
         return ["network.choice_feedback", *from_the_table, *(neurons if self.noise else [])]
 
     def draw_displays(self, n: int, rng: Generator) -> Displays:
@@ -195,11 +195,16 @@ class DisplayTask(EncodedTask):
         return torch.from_numpy(rng.choice(len(self.reliabilities), shape)).expand_as(mask)
 
     def show(self, displays: Displays, rng: Generator) -> Trials:
-        stimuli, label, level, mask, probed = displays
+        level, mask = displays.level, displays.mask
         reliability = torch.tensor(self.reliabilities, dtype=torch.float64)[level] * mask
         if self.gain_distribution != "levels" and self.noise is None:
             shares = rng.random((len(mask), 1) if self.shared_reliability else mask.shape)
             reliability = torch.from_numpy(self.gain_quantile(shares)) * mask
+        return self.show_at(displays, reliability, rng)
+
+    def show_at(self, displays: Displays, reliability: Tensor, rng: Generator) -> Trials:
+        """With a given reliability for each item, and 0 for padding."""
+        stimuli, label, _, mask, probed = displays
         seen = reliability if self.displays == 1 else reliability[..., None].expand_as(stimuli)
         if self.tests_only_probes:
             seen = torch.stack([reliability, reliability * probed], -1)

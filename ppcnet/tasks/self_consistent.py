@@ -181,7 +181,8 @@ class SelfConsistent(Task):
             "fit": [*neurons, *subject, *fitted, "stimuli"],
         }
         of_rules = ["precision", "free_criterion", "decision_noise", "error"]
-        return [*(f"task.{key}" for key in own.get(use, ())), *(f"fit.{key}" for key in of_rules)]
+        unused = [*(f"task.{key}" for key in own.get(use, ())), *(f"fit.{key}" for key in of_rules)]
+        return [*unused, "seed", "fit"] if use == "predict" else unused
 
     def gain(self, sigma: Tensor) -> Tensor:
         """The gain at which the mean precision is ``1/σ²``, without baseline or shared noise."""

@@ -143,6 +143,7 @@ def test_the_tasks_page_lists_every_config():
     [
         "analysis.data.cells",
         "analysis.formatting",
+        "analysis.inference.group",
         "commands.predict",
         "commands.likelihood",
         "experiment.reading",

@@ -1,5 +1,7 @@
 """Training in time: our networks, a user's module and a user's task."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,9 @@ from torch import nn
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.responses import Angle
+from ppcnet.analysis.figures import over_time
+from ppcnet.analysis.scoring.probe import Probe
+from ppcnet.responses import Angle, YesNo
 from ppcnet.runtime.seeds import stream
 from ppcnet.tasks import Sequences, SequenceTask
 from tests.conftest import LIGHT, at_step, same_weights
@@ -17,9 +21,9 @@ SHORT_DELAYS = ["task.first_delay=0,1", "task.second_delay=0,1"]
 
 
 class Sequential(nn.Module):
-    def __init__(self, inputs, outputs, bidirectional=False):
+    def __init__(self, inputs, outputs, bidirectional=False, batch_first=True):
         super().__init__()
-        self.loop = nn.GRU(inputs, 16, batch_first=True, bidirectional=bidirectional)
+        self.loop = nn.GRU(inputs, 16, batch_first=batch_first, bidirectional=bidirectional)
         self.readout = nn.Linear(16 * (1 + bidirectional), outputs)
         nn.init.zeros_(self.readout.weight)
 
@@ -180,3 +184,56 @@ def test_a_task_of_ones_own_is_learned_unless_its_observer_looks_ahead(train):
 
     with pytest.raises(InputError, match="evidence from later steps"):
         train(config=Late(peeks=True), out="late")
+
+
+def test_a_loop_that_runs_across_trials_is_refused():
+    module = Sequential(50, 1, batch_first=False)
+    nn.init.ones_(module.readout.weight)
+    with pytest.raises(InputError, match="batch_first"):
+        ppcnet.evaluate(module, config="tracking")
+
+
+def test_the_figures_show_a_modules_loop_and_not_its_wider_readout():
+    module, task = Sequential(31, 47), ppcnet.read_config(CIRCUIT, SHORT_DELAYS).task
+    figure = over_time.activity_over_time(Probe(task, module))
+    assert figure.axes[0].images[0].get_array().shape == (16, task.longest)
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        ("none", None),
+        ("no prior", "as often as it says"),
+        ("probabilities", "as often as it says"),
+        ("too sure", "as often as it says"),
+        ("no sum", "no account of the spikes"),
+        ("signs", "from 0 to 1"),
+    ],
+)
+def test_the_usual_slips_in_an_observer_are_refused(slip, message):
+    class Side(SequenceTask):
+        epochs = property(lambda _: {"stimulus": 3, "report": 1})
+        answer = property(lambda _: YesNo((-1, 1)))
+
+        def sequences(self, timeline, rng):
+            truth = (rng.random((len(timeline), 1)) < 0.7).repeat(4, 1)
+            stimuli = np.where(timeline.during("stimulus").numpy(), 6.0 * truth - 3, np.nan)
+            return Sequences(
+                stimuli, 2 * truth - 1 if slip == "signs" else truth, timeline.during("report")
+            )
+
+        def optimal(self, evidence, timeline, cues):
+            d = self.space.log_likelihood(evidence.natural, 3) - self.space.log_likelihood(
+                evidence.natural, -3
+            )
+            right = d.cumsum(1) + np.log(0.7 / 0.3)
+            wrong = {
+                "no prior": d.cumsum(1),
+                "probabilities": right.sigmoid(),
+                "too sure": 3 * right,
+                "no sum": d,
+            }
+            return wrong.get(slip, right)
+
+    with pytest.raises(InputError, match=message) if message else nullcontext():
+        Side(kind="side").require_sound()

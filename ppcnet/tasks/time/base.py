@@ -47,6 +47,10 @@ class TaskInTime(Task):
         """What is shown on trials of that timing."""
 
     @abstractmethod
+    def displays_of(self, stimulus: Tensor, n: int, rng: Generator) -> Any:
+        """The same for n trials that all show one given stimulus, or one sequence of them."""
+
+    @abstractmethod
     def table(self, trials: Any, responder: str | Tensor, rng: Generator) -> Columns:
         """The trials with the responses of a named observer, or those in a network's output."""
 
@@ -68,14 +72,17 @@ class TaskInTime(Task):
 
     @model_validator(mode="after")
     def _has_steps(self) -> Self:
-        shortest = [np.min(lengths) for lengths in self.epochs.values()]
-        if sum(shortest) < 1 or min(shortest) < 0:
-            raise InputError("a trial needs at least one step, and no epoch of negative length")
+        for name, given in self.epochs.items():
+            lengths = np.ravel(given)
+            if lengths.dtype.kind not in "iu" or not len(lengths) or lengths.min() < 0:
+                raise InputError(f"the epoch {name} needs whole numbers of steps, not {given}")
+        if sum(np.min(lengths) for lengths in self.epochs.values()) < 1:
+            raise InputError("a trial needs at least one step")
         limits.require_at_most(limits.TRIAL_STEPS, self.longest, "steps in a trial")
         return self
 
     def unused_by(self, use: Use) -> list[str]:
-        return ["subject"]
+        return ["subject", "fit"]
 
     def require_trainable(self) -> None:
         advice = "train on shorter trials, and evaluate on long ones"
@@ -103,22 +110,32 @@ class TaskInTime(Task):
         return (examples["counts"],)
 
     def require_suitable(self, network: nn.Module) -> None:
-        """An answer that depends on later steps would be scored as if it did not."""
+        """An answer that draws on later steps or other trials would be scored as a fair one."""
         super().require_suitable(network)
-        if type(network) in NETWORKS.values() or self.longest < 2:
+        if type(network) in NETWORKS.values():
             return
         (counts,) = self.sample_alike(next(self.chunks(8)), stream(0, "future")).inputs
-        cut = self.longest // 2
-        other = torch.cat([counts[:, :cut], counts[:, cut:].roll(1, 0) * 2 + 1], 1)
 
-        def before_the_cut(counts: Tensor) -> Tensor:
+        def answers(counts: Tensor) -> Tensor:
             with testing(network, seed=0):
                 output: Tensor = self.call(network, counts)
-            return output[:, :cut]
+            return output
 
-        first, again, changed = map(before_the_cut, (counts, counts, other))
-        if torch.equal(first, again) and not torch.allclose(first, changed, 1e-4, 1e-5):
-            raise InputError(
-                f"the answers of {type(network).__name__} depend on later steps; a network in "
-                "time may use only what it has seen so far"
-            )
+        if not torch.equal(usual := answers(counts), answers(counts)):
+            return  # it has noise that no seed of ours decides
+        trials, steps = len(counts) // 2, self.longest // 2
+        faults: dict[str, tuple[Any, Any]] = {
+            "other trials; does its recurrent layer lack batch_first=True?": (
+                np.s_[:trials],
+                np.s_[trials:],
+            ),
+            "later steps; it may use only what it has seen so far": (
+                np.s_[:, steps:],
+                np.s_[:, :steps],
+            ),
+        }
+        for fault, (changed, kept) in faults.items():
+            other = counts.clone()
+            other[changed] += 1
+            if not torch.allclose(answers(other)[kept], usual[kept], 1e-4, 1e-5):
+                raise InputError(f"the answers of {type(network).__name__} depend on {fault}")

@@ -200,7 +200,10 @@ class Circuit(TaskInTime):
         return self.population.neurons + BOUNDARY.neurons + self._width_cues + CHOICE_CUES
 
     def unused_by(self, use: Use) -> list[str]:
-        return [*super().unused_by(use), *([] if use == "train" else ["task.consistency"])]
+        return [
+            *super().unused_by(use),
+            *([] if use == "train" else ["task.consistency", "task.feedback"]),
+        ]
 
     def displays_in(self, timeline: Timeline, rng: Generator) -> Displays:
         n = len(timeline)
@@ -215,6 +218,14 @@ class Circuit(TaskInTime):
         return Displays(
             timeline, torch.from_numpy(boundary), theta, side, torch.from_numpy(sigma), width
         )
+
+    def displays_of(self, stimulus: Tensor, n: int, rng: Generator) -> Displays:
+        if stimulus.ndim or not abs(stimulus) < 90:
+            raise InputError("give a list of stimuli, each within 90° of the boundary")
+        displays: Displays = self.model_copy(update={"stimuli": (float(stimulus),)}).draw_displays(
+            n, rng
+        )
+        return displays
 
     def show(self, displays: Displays, rng: Generator) -> Trials:
         timeline, boundary, theta, side, sigma, width = displays
@@ -336,15 +347,19 @@ class Circuit(TaskInTime):
         }
 
     def call(self, network: nn.Module, counts: Tensor, *more: Tensor) -> Tensor:
-        """Any other module is run twice with the same noise: to choose, and to hear its choice."""
-        shape = (*counts.shape[:2], 3 + self.bins)
-        if isinstance(network, CircuitNetwork):
-            return in_shape(network(counts), shape)
-        seen, cues = counts[..., :-CHOICE_CUES], counts[..., -CHOICE_CUES:]
+        if not isinstance(network, CircuitNetwork):
+            counts = self.with_its_choice(network, counts)
+        return self._run(network, counts)
+
+    def with_its_choice(self, module: nn.Module, counts: Tensor) -> Tensor:
+        """The inputs of a user's module, with the choice units filled in from a first run.
+
+        The next run has the same noise, and so makes the same choice.
+        """
         with torch.no_grad(), torch.random.fork_rng([counts.device] if counts.is_cuda else []):
-            log_odds = in_shape(network(*arguments(network, (counts,))), shape)[..., 0]
-        heard = torch.cat([seen, choice_units(cues, log_odds.roll(1, 1)), cues[..., 2:]], -1)
-        return in_shape(network(*arguments(network, (heard,))), shape).float()
+            log_odds = self._run(module, counts)[..., 0]
+        seen, cues = counts[..., :-CHOICE_CUES], counts[..., -CHOICE_CUES:]
+        return torch.cat([seen, choice_units(cues, log_odds.roll(1, 1)), cues[..., 2:]], -1)
 
     def loss(self, output: Tensor, examples: Columns) -> Tensor:
         rows = torch.arange(len(output), device=output.device)
@@ -423,6 +438,10 @@ class Circuit(TaskInTime):
         if self._width_cues:
             table["alpha"] = torch.tensor(self.alpha, dtype=torch.float64)[width]
         return table | {name: timeline.lengths[name] for name in ("first_delay", "second_delay")}
+
+    def _run(self, network: nn.Module, counts: Tensor) -> Tensor:
+        output = network(*arguments(network, (counts,)))
+        return in_shape(output, (*counts.shape[:2], 3 + self.bins)).float()
 
     @property
     def _width_cues(self) -> int:

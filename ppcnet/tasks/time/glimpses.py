@@ -138,7 +138,7 @@ def _calibrations(task: Glimpses, total: int) -> dict[str, list[choices.Calibrat
     task, rng = task.model_copy(update={"steps": (total,)}), stream(0, "criteria")
     chunks = (task.sample(n, rng) for n in task.chunks(max(TUNING_GLIMPSES // total, 10_000)))
     found = [
-        [task._optimal(trials), *(_variable(task, rule, trials) for rule in RULES)]
+        [task.optimal_answers(trials), *(_variable(task, rule, trials) for rule in RULES)]
         for trials in chunks
     ]
     optimal, *variables = (torch.cat(parts).T for parts in zip(*found, strict=True))

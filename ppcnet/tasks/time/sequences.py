@@ -1,7 +1,7 @@
 """Tasks that show one stimulus, or none, at each step, and ask for a running answer."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
@@ -24,7 +24,8 @@ from ppcnet.tasks.base import POISSON_LIKE, Targets, Use
 from ppcnet.tasks.encoded import EncodedTask
 from ppcnet.tasks.neurons import Neurons, for_an_optimal_observer
 from ppcnet.tasks.time.base import TaskInTime
-from ppcnet.tasks.time.timeline import Timeline
+from ppcnet.tasks.time.soundness import observer_fault
+from ppcnet.tasks.time.timeline import Timeline, longest
 
 
 class Sequences(NamedTuple):
@@ -95,6 +96,8 @@ class SequenceTask(EncodedTask, TaskInTime):
 
     @property
     def response(self) -> AtEveryStep:
+        if not isinstance(self.answer, Choice | Number):
+            raise InputError("the answer of a task in time is a YesNo, OneOf, Number or Angle")
         return AtEveryStep(self.answer, self.with_uncertainty)
 
     @property
@@ -124,14 +127,28 @@ class SequenceTask(EncodedTask, TaskInTime):
     def displays_in(self, timeline: Timeline, rng: Generator) -> tuple[Timeline, Sequences]:
         return timeline, self.sequences(timeline, rng)
 
+    def displays_of(self, stimulus: Tensor, n: int, rng: Generator) -> tuple[Timeline, Sequences]:
+        if stimulus.shape != (self.longest,) or self.cues:
+            raise InputError(
+                f"give sequences of {self.longest} stimuli, as in the task's longest trial"
+                + (", and this task's cues cannot be given; simulate it" if self.cues else "")
+            )
+        timeline, drawn = self.displays_in(Timeline.draw(longest(self.epochs), n, rng), rng)
+        return timeline, drawn._replace(stimuli=stimulus.expand(n, -1))
+
     def show(self, displays: tuple[Timeline, Sequences], rng: Generator) -> Trials:
-        timeline, (stimuli, truth, asked, cues) = displays
+        timeline, drawn = displays
+        stimuli, truth = torch.as_tensor(drawn.stimuli), torch.as_tensor(drawn.truth)
         running = timeline.running
-        asked = running if asked is None else asked
-        cues = torch.zeros(*running.shape, 0) if cues is None else cues
+        asked = running if drawn.asked is None else torch.as_tensor(drawn.asked)
+        cues = torch.zeros(*running.shape, 0) if drawn.cues is None else torch.as_tensor(drawn.cues)
         _require_well_formed(
             running, self.cues, stimuli=stimuli, truth=truth, asked=asked, cues=cues
         )
+        if isinstance(self.answer, Choice):
+            truth, most = truth.long().where(asked & running, 0), self.answer.alternatives - 1
+            if not 0 <= truth.min() <= truth.max() <= most:
+                raise InputError(f"sequences() must give as truth an alternative from 0 to {most}")
         stimuli = stimuli.double().where(running, torch.nan)
         if self.gain_distribution == "levels":
             gain = rng.choice(self.gains, running.shape)
@@ -170,7 +187,7 @@ class SequenceTask(EncodedTask, TaskInTime):
         if targets == "labels":
             target = self.answer.certain(trials.truth.where(trials.asked, 0).flatten())
         else:
-            target = self.answer.target(self._optimal(trials).flatten(0, 1))
+            target = self.answer.target(self.optimal_answers(trials).flatten(0, 1))
         # The steps that count are listed over and over, which gives every trial as many.
         listed = (~trials.asked).argsort(dim=1, stable=True)
         steps = listed.gather(1, torch.arange(listed.shape[1]) % trials.asked.sum(1, keepdim=True))
@@ -259,34 +276,15 @@ class SequenceTask(EncodedTask, TaskInTime):
         }
 
     def require_sound(self) -> None:
-        """The observer must not see the future, nor do better with another trial's spikes."""
-        trials = self.sample(next(self.chunks(1000)), stream(0, "soundness"))
-        optimal, cut = self._optimal(trials), self.longest // 2
-        if not optimal[trials.asked].isfinite().all():
-            raise InputError("optimal() must give a finite answer at every step that is asked")
-
-        def with_other_spikes(start: int) -> Tensor:
-            counts, neurons = trials.counts.clone(), slice(self.population.neurons)
-            counts[:, start:, neurons] = counts[:, start:, neurons].roll(1, 0)
-            return self._optimal(replace(trials, counts=counts))
-
-        early = trials.asked[:, :cut]
-        if not torch.allclose(
-            optimal[:, :cut][early], with_other_spikes(cut)[:, :cut][early], 0, 1e-6
-        ):
-            raise InputError(f"the optimal observer of {self.kind} uses evidence from later steps")
-        own, others = (self._cost(x, trials) for x in (optimal, with_other_spikes(0)))
-        if (others - own).sum() < -5 * (others - own).norm():
-            raise InputError(
-                f"the optimal observer of {self.kind} does worse than chance: optimal() and "
-                "sequences() disagree"
-            )
+        trials = self.sample(next(self.chunks(2000)), stream(0, "soundness"))
+        if fault := observer_fault(self, trials):
+            raise InputError(f"the optimal observer of {self.kind} {fault}")
 
     @property
     def _neurons(self) -> Neurons:
         return Neurons(self.population) if self.is_poisson_like else _on_a_grid(self)
 
-    def _optimal(self, trials: Trials) -> Tensor:
+    def optimal_answers(self, trials: Trials) -> Tensor:
         optimal = self.observe("optimal", trials)
         assert isinstance(optimal, Tensor)
         return optimal
@@ -299,15 +297,6 @@ class SequenceTask(EncodedTask, TaskInTime):
         if found.shape != shape:
             raise InputError(f"optimal() gave shape {tuple(found.shape)}, not {shape}")
         return found
-
-    def _cost(self, output: Tensor, trials: Trials) -> Tensor:
-        """Of each trial: its summed cross-entropy, or squared error."""
-        given, truth = self.response.answer(output[trials.asked]), trials.truth[trials.asked]
-        if isinstance(self.answer, Choice):
-            cost = -self.answer.log_posterior(given).gather(1, truth[:, None])[:, 0]
-        else:
-            cost = self.answer.space.wrap(given - truth).square()
-        return torch.bincount(trials.asked.nonzero()[:, 0], cost)
 
 
 def _require_well_formed(running: Tensor, cue_count: int, **parts: Tensor) -> None:

@@ -1,0 +1,53 @@
+"""The posterior of one fit."""
+
+from itertools import product
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from ppcnet.analysis.figures.canvas import COLOURS, Figure, panels, short
+from ppcnet.analysis.inference.jobs import Fit
+
+MOST = 8
+"""Parameters in a corner plot."""
+
+
+def corner(fit: Fit) -> Figure:
+    """Draws from the posterior: each parameter alone, with its 95% interval in dashes, and each
+    pair. Orange marks the maximum of the likelihood. A streak or a curve is a ridge, along which
+    the data cannot tell the parameters apart. Of many parameters, the first eight are shown."""
+    assert fit.draws is not None
+    free = [p for p in fit.parameters if p.name in fit.priors][:MOST]
+    draws, best, names = fit.draws.head(1000).copy(), dict(fit.values), {}
+    ends = {p.name: np.array([fit.row[f"{p.name}_{end}"] for end in ("low", "high")]) for p in free}
+    for p in free:
+        names[p.name] = short(p.name)
+        if not (p.unit or p.knee) and ends[p.name][1] > 10 * ends[p.name][0]:
+            names[p.name] = f"log₁₀ {names[p.name]}"
+            for held in (draws, best, ends):
+                held[p.name] = np.log10(held[p.name])  # type: ignore[assignment]
+    figure, axes = panels(
+        len(free), len(free), size=1.3 if len(free) > 3 else 1.8, sharex="col", sharey=False
+    )
+    for (i, y), (j, x) in product(enumerate(names), repeat=2):
+        ax = axes[i, j]
+        if j > i:
+            ax.remove()
+            continue
+        if i == j:
+            ax.hist(draws[x], 25, color=COLOURS[0], histtype="stepfilled", alpha=0.6)
+            ax.axvline(best[x], color=COLOURS[1])
+            for end in ends[x]:
+                ax.axvline(end, color="0.3", linestyle="--", linewidth=0.7)
+        else:
+            ax.plot(draws[x], draws[y], ".", markersize=2, alpha=0.3, rasterized=True)
+            ax.plot(best[x], best[y], "o", color=COLOURS[1], markersize=4)
+        ax.xaxis.set_major_locator(MaxNLocator(3))
+        ax.yaxis.set_major_locator(MaxNLocator(3))
+        if j or not i:
+            ax.set_yticks([])
+        ax.set(
+            xlabel=names[x] if i == len(free) - 1 else "", ylabel=names[y] if i and not j else ""
+        )
+    figure.suptitle(f"subject {short(fit.subject.title)}, {short(fit.model)}")
+    return figure

@@ -1,0 +1,167 @@
+"""Drawing from a posterior, until the draws are worth enough."""
+
+from collections.abc import Iterator
+from itertools import count, product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.random import Generator
+
+from ppcnet.analysis.inference.draws import Draws
+from ppcnet.analysis.inference.importance import Pool
+from ppcnet.analysis.inference.mixture import Mixture
+from ppcnet.analysis.inference.targets import PerTrial, Target
+from ppcnet.numerics.statistics import Array
+from ppcnet.parameters import Values
+
+EMULATED = 600
+"""Points at which the emulator is asked at a time."""
+FEWEST_ROUNDS = 3
+RIDGE, FRONTIER = 1.5, 0.2
+"""The length from which a ridge is followed, and the share of draws that go to its ends."""
+WALK = (0.3, 1.0, 2.5, 6.0)
+PLATEAU = 10.0
+"""Log units below the peak at which such a walk ends."""
+
+
+class Effort(NamedTuple):
+    """
+    Attributes:
+        wanted, least: Effective draws: at which to stop, and that will do once ``work`` is spent.
+        work: In the units of a target's ``cost``.
+        most: Evaluations after which to give up, once the work is spent.
+        noise: Of each evaluation of a simulated log likelihood.
+    """
+
+    wanted: float
+    least: float
+    work: float
+    most: int
+    noise: float
+
+    @classmethod
+    def for_draws(cls, draws: int) -> "Effort":
+        return cls(draws, draws / 5, 6e5 * draws, 4 * draws, 0.7)
+
+
+FOR_EVIDENCE = Effort(wanted=100, least=20, work=4e7, most=600, noise=0.9)
+"""Enough for a marginal likelihood within about 0.3, and for telling a ridge."""
+
+
+def sample(
+    target: Target, peaks: list[Values], effort: Effort, rng: Generator, by_trial: bool = False
+) -> Draws:
+    """Begin about some peaks, of which the first is the highest.
+
+    Args:
+        by_trial: Keep each trial's log likelihood at each draw.
+    """
+    found, kept = list[Values](), list[torch.Tensor]()
+
+    def true(points: Array) -> Array:
+        totals = []
+        for values, each in map(target.evaluate, points):
+            found.append(values)
+            totals.append(float(each.sum()))
+            kept.extend([each.float()] if by_trial else [])
+        return np.array(totals)
+
+    target.prepare(peaks[0], effort.noise, rng)
+    centres = np.array([target.locate(values) for values in peaks])
+    pool, affordable = Pool(target.priors, true), effort.work / target.cost
+    centres = np.array([*centres, *_along_the_axes(target, centres)])
+    mixture = _about(centres, target)
+    size = int(np.clip(affordable / 8, 10, 100))
+    if target.emulator() is None:
+        # A proposal would flatter the few points that it was fitted to, so those are not kept.
+        size = int(np.clip(affordable / 12, 20 + 5 * len(target.priors), EMULATED))
+        mixture = _matched(mixture, target.per_trial, target, size, rng)
+    for finished in count(1):
+        if len(pool.points) and pool.effective_size > 15 * len(target.priors):
+            mixture = pool.improved(mixture, rng)
+        elif emulator := target.emulator():
+            mixture = _matched(mixture, emulator, target, EMULATED, rng)
+        ends = _ends_of_ridges(pool, target)
+        frontier = mixture.joined(_about(ends, target, 0.25), FRONTIER) if len(ends) else mixture
+        pool.add(frontier, size, rng)
+        n, worth = len(pool.points), pool.effective_size
+        if n >= affordable:
+            is_enough = worth >= effort.least or n >= effort.most
+        else:  # it takes several rounds to follow a ridge to its end
+            is_enough = worth >= effort.wanted and (finished >= 2 * FEWEST_ROUNDS or not len(ends))
+        if finished >= FEWEST_ROUNDS and is_enough:
+            break
+        # Half as many again, but no more than seem to be needed.
+        needed = min(n * effort.wanted / worth, max(affordable, n * effort.least / worth)) - n
+        size = int(np.clip(1.1 * needed, min(size, 12 + n / 4), 1.5 * size))
+    values = pd.DataFrame(found, columns=list(target.likelihood.parameters))
+    free = [target.likelihood.parameters[prior.name] for prior in target.priors]
+    each = torch.stack(kept).numpy() if by_trial else None
+    return Draws(free, values, pool.log_likelihood, pool.log_weights, target.noise, each)
+
+
+def _about(centres: Array, target: Target, widest: float = np.inf) -> Mixture:
+    """Gaussians whose precision is the outer product of the trials' slopes (Berndt et al. 1974)."""
+    (low, high), covariances = target.bounds.T, []
+    per_trial = target.emulator() or target.per_trial
+    for centre in centres:
+        steps = np.minimum(0.02, (high - low) / 4) * np.where(centre > (low + high) / 2, -1, 1)
+        heights = per_trial(np.vstack([centre, centre + np.diag(steps)])).double().numpy()
+        slopes = np.nan_to_num(heights[1:] - heights[0]) / steps[:, None]
+        # A slope that is left at a bound narrows the posterior too, and so do the bounds.
+        pressure = np.where(np.minimum(centre - low, high - centre) < 0.02, slopes.sum(1), 0)
+        precision = slopes @ slopes.T + np.diag(
+            pressure**2 / 4 + 12 / (high - low) ** 2 + widest**-2
+        )
+        covariances.append(np.linalg.inv(precision))
+    return Mixture(np.full(len(centres), 1 / len(centres)), centres, np.array(covariances))
+
+
+def _ends_of_ridges(pool: Pool, target: Target) -> Array:
+    """Some draws go about these points, which so creep along a ridge however it bends."""
+    if not len(pool.points):
+        return pool.points
+    good = pool.points[pool.log_likelihood > pool.log_likelihood.max() - 2.5 - target.noise]
+    long = np.ptp(good, axis=0) > RIDGE
+    return np.asarray(good[np.unique([good.argmin(0)[long], good.argmax(0)[long]])])
+
+
+def _along_the_axes(target: Target, peaks: Array) -> Iterator[Array]:
+    """Walk from the peak along each coordinate, while the likelihood stays high.
+
+    That teaches an emulator its slopes, and shows any plateau, whose points are given.
+    """
+    if not target.shaping:
+        return
+    top = float(target.per_trial(peaks)[0].sum())
+    for axis, sign in product(target.shaping, (-1, 1)):
+        for distance in WALK:
+            point = peaks[0].copy()
+            point[axis] = np.clip(wanted := point[axis] + sign * distance, *target.bounds[axis])
+            drop = top - float(target.evaluate(point)[1].sum())
+            if distance >= 1 and drop < PLATEAU / 2:
+                yield point
+            if drop > PLATEAU or point[axis] != wanted:
+                break
+
+
+def _matched(
+    mixture: Mixture, per_trial: PerTrial, target: Target, size: int, rng: Generator
+) -> Mixture:
+    """A proposal for the posterior under a cheap likelihood."""
+
+    def total(points: Array) -> Array:
+        pieces = np.array_split(points, 1 + len(points) * target.trials // 2**18)
+        return (
+            torch.cat([per_trial(piece).sum(1) for piece in pieces if len(piece)]).double().numpy()
+        )
+
+    pool = Pool(target.priors, total)
+    for finished in range(1, 5):
+        pool.add(mixture, size, rng)
+        mixture = pool.improved(mixture, rng)
+        if finished > 1 and pool.effective_size > EMULATED / 3:
+            break
+    return mixture
