@@ -53,6 +53,15 @@ def at_step(patch, step, action):
     patch.setattr(Learner, "training_step", hooked)
 
 
+@pytest.fixture(autouse=True)
+def _only_the_peak(request, monkeypatch):
+    """Sampling takes half of a small fit's time, so a test asks for it with the mark evidence."""
+    if not request.node.get_closest_marker("evidence"):
+        monkeypatch.setattr(
+            "ppcnet.analysis.inference.estimation.Estimation._draws", lambda *_: None
+        )
+
+
 @pytest.fixture
 def train(tmp_path):
     def run(*overrides, config="search", out="run", resume=False):

@@ -37,6 +37,7 @@ class Draws:
     log_likelihood: Array
     log_weights: Array
     noise: float
+    is_simulated: bool = False
     by_trial: Array | None = None
 
     @cached_property
@@ -79,11 +80,16 @@ class Draws:
             flagged |= (n > 100) & (np.ptp(apart, axis=0) > 4 * width)
         return [p.name for p, flag in zip(self.free, flagged, strict=True) if flag]
 
-    def above(self, height: float) -> Values | None:
-        """The likeliest draw, if it plainly lies above a log likelihood."""
-        best = self.log_likelihood.argmax()
-        is_higher = self.log_likelihood[best] > height + 0.5 + 3.5 * self.noise
-        return dict(self.values.iloc[best]) if is_higher else None
+    @property
+    def best(self) -> Values:
+        return dict(self.values.iloc[self.log_likelihood.argmax()])
+
+    def lie_above(self, height: float) -> bool:
+        """Whether one is plainly higher. Away from the peak, a simulation can be noisier."""
+        return bool(
+            self.log_likelihood.max()
+            > height + (max(2, 0.5 + 3.5 * self.noise) if self.is_simulated else 0.5)
+        )
 
     def smoothed(self) -> tuple[Self, float]:
         """By Pareto-smoothed importance sampling, and its diagnostic k (Vehtari et al. 2024)."""

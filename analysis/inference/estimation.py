@@ -62,7 +62,7 @@ class Estimation:
             "log_likelihood": height,
             "aic": 2 * k - 2 * height,
             "bic": k * math.log(n) - 2 * height,
-            "converged": converged and not (draws and draws.above(height)),
+            "converged": converged and not (draws and draws.lie_above(height)),
             **values,
             **self._derived(values),
             "log_marginal_likelihood": evidence,
@@ -101,8 +101,8 @@ class Estimation:
         draws = sample(
             target(self.likelihood, self.fixed, priors), peaks, effort, self.rng, by_trial
         )
-        if draws.above(self.peak.log_likelihood) or not self.peak.converged:
-            start = self.surface.position(draws.above(-math.inf) or self.values)
+        if draws.lie_above(self.peak.log_likelihood) or not self.peak.converged:
+            start = self.surface.position(draws.best)
             peak, how_found = self.search.finish(start, self.rng)
             if peak.log_likelihood > self.peak.log_likelihood - how_found.get(
                 "log_likelihood_se", 0

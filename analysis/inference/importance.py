@@ -10,6 +10,8 @@ from ppcnet.analysis.inference.mixture import Mixture
 from ppcnet.analysis.inference.priors import Prior
 from ppcnet.numerics.statistics import Array
 
+MANY = 200
+
 
 def effective_size(log_weights: Array) -> float:
     """How many independent draws some weighted ones are worth."""
@@ -32,8 +34,9 @@ class Pool:
 
     @property
     def effective_size(self) -> float:
-        """With outlying weights cut down, as they will be (Ionides 2008)."""
-        most = logsumexp(self.log_weights) - np.log(len(self.points)) / 2
+        """Among many points, with outlying weights cut down as smoothing will (Ionides 2008)."""
+        n = len(self.points)
+        most = logsumexp(self.log_weights) - np.log(n) / 2 if n > MANY else np.inf
         return effective_size(self.log_weights.clip(max=most))
 
     def add(self, mixture: Mixture, n: int, rng: Generator) -> None:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 from numpy.random import Generator
-from scipy.special import logsumexp, ndtri, softmax
+from scipy.special import ndtri, softmax
 from torch.quasirandom import SobolEngine
 
 from ppcnet.numerics.statistics import Array
@@ -46,7 +46,7 @@ class Mixture:
         return np.asarray(self.means[which] + np.einsum("nij,nj->ni", roots, ndtri(u[:, 1:])))
 
     def log_density(self, points: Array) -> Array:
-        return np.asarray(logsumexp(self._by_component(points), 0))
+        return np.asarray(torch.from_numpy(self._by_component(points)).logsumexp(0).numpy())
 
     def refitted(self, points: Array, weights: Array, rng: Generator) -> Self:
         """To weighted points, by expectation maximization, with as many components as they allow.
@@ -59,7 +59,7 @@ class Mixture:
         spread = np.cov(points.T, aweights=weights, bias=True).reshape(k, k) + lean * before
         means = points[rng.choice(len(points), count, replace=False, p=weights)]
         mixture = type(self)(np.full(count, 1 / count), means, np.tile(spread, (count, 1, 1)))
-        for _ in range(1 if count == 1 else 15):
+        for _ in range(1 if count == 1 else 8):
             held = softmax(mixture._by_component(points), 0) * weights + 1e-300
             shares = held.sum(1)
             means = held @ points / shares[:, None]

@@ -12,13 +12,15 @@ from numpy.random import Generator
 from ppcnet.analysis.inference.draws import Draws
 from ppcnet.analysis.inference.importance import Pool
 from ppcnet.analysis.inference.mixture import Mixture
-from ppcnet.analysis.inference.targets import PerTrial, Target
+from ppcnet.analysis.inference.targets import PerTrial, SimulatedTarget, Target
 from ppcnet.numerics.statistics import Array
 from ppcnet.parameters import Values
 
-EMULATED = 600
+EMULATED = 400
 """Points at which the emulator is asked at a time."""
-FEWEST_ROUNDS = 3
+FEWEST_ROUNDS, RIDGE_ROUNDS = 2, 7
+CHEAP = 110_000
+"""The cost of a design with so few displays that they may well leave a long, bent ridge."""
 RIDGE, FRONTIER = 1.5, 0.2
 """The length from which a ridge is followed, and the share of draws that go to its ends."""
 WALK = (0.3, 1.0, 2.5, 6.0)
@@ -46,7 +48,7 @@ class Effort(NamedTuple):
         return cls(draws, draws / 5, 6e5 * draws, 4 * draws, 0.7)
 
 
-FOR_EVIDENCE = Effort(wanted=100, least=20, work=4e7, most=600, noise=0.9)
+FOR_EVIDENCE = Effort(wanted=20, least=20, work=4e7, most=300, noise=0.9)
 """Enough for a marginal likelihood within about 0.3, and for telling a ridge."""
 
 
@@ -73,11 +75,12 @@ def sample(
     pool, affordable = Pool(target.priors, true), effort.work / target.cost
     centres = np.array([*centres, *_along_the_axes(target, centres)])
     mixture = _about(centres, target)
-    size = int(np.clip(affordable / 8, 10, 100))
+    size = int(np.clip(affordable / 8, 10, effort.wanted))
     if target.emulator() is None:
         # A proposal would flatter the few points that it was fitted to, so those are not kept.
-        size = int(np.clip(affordable / 12, 20 + 5 * len(target.priors), EMULATED))
+        size = int(np.clip(effort.wanted / 2, 15 + 3 * len(target.priors), EMULATED))
         mixture = _matched(mixture, target.per_trial, target, size, rng)
+    is_cheap = bool(target.shaping) and target.cost < CHEAP
     for finished in count(1):
         if len(pool.points) and pool.effective_size > 15 * len(target.priors):
             mixture = pool.improved(mixture, rng)
@@ -90,16 +93,27 @@ def sample(
         if n >= affordable:
             is_enough = worth >= effort.least or n >= effort.most
         else:  # it takes several rounds to follow a ridge to its end
-            is_enough = worth >= effort.wanted and (finished >= 2 * FEWEST_ROUNDS or not len(ends))
+            is_enough = worth >= effort.wanted and not (
+                len(ends) and is_cheap and finished < RIDGE_ROUNDS
+            )
         if finished >= FEWEST_ROUNDS and is_enough:
             break
         # Half as many again, but no more than seem to be needed.
         needed = min(n * effort.wanted / worth, max(affordable, n * effort.least / worth)) - n
+        needed = max(needed, 50) if is_cheap and len(ends) else needed
         size = int(np.clip(1.1 * needed, min(size, 12 + n / 4), 1.5 * size))
     values = pd.DataFrame(found, columns=list(target.likelihood.parameters))
     free = [target.likelihood.parameters[prior.name] for prior in target.priors]
     each = torch.stack(kept).numpy() if by_trial else None
-    return Draws(free, values, pool.log_likelihood, pool.log_weights, target.noise, each)
+    return Draws(
+        free,
+        values,
+        pool.log_likelihood,
+        pool.log_weights,
+        target.noise,
+        isinstance(target, SimulatedTarget),
+        each,
+    )
 
 
 def _about(centres: Array, target: Target, widest: float = np.inf) -> Mixture:
@@ -162,6 +176,6 @@ def _matched(
     for finished in range(1, 5):
         pool.add(mixture, size, rng)
         mixture = pool.improved(mixture, rng)
-        if finished > 1 and pool.effective_size > EMULATED / 3:
+        if finished > 1 and pool.effective_size > size / 3:
             break
     return mixture

@@ -135,7 +135,7 @@ def _conditioned_probabilities(
     }
     for (theta, noise, shift, given, hidden), rows in cells:
         seen = shown(theta, noise, shift, hidden)
-        report, choice = torch.tensor(rows[["estimate", "choice"]].to_numpy(float)).T
+        report, choice = torch.from_numpy(np.array(rows[["estimate", "choice"]], order="C")).T
         density, kept = {}, {}
         for side in (-1, 1):
             output = task.respond(network, replace(seen, category=torch.full((draws,), side)), rng)

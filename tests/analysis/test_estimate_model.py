@@ -151,7 +151,9 @@ def test_all_36_fits_match_the_reference(reference):
     expected = pd.read_csv(
         reference / "luu2018_fits.csv", dtype={"experiments": str, "subject": str}
     )
-    fits = ppcnet.fit("self-consistent", "luu2018", ["fit.as_published=true"], progress=False)
+    fits = ppcnet.fit(
+        "self-consistent", "luu2018", ["fit.as_published=true"], progress=False, jobs=1
+    )
     table = expected.merge(fits.table, on=["model", "experiments", "subject", "n_trials"])
     assert len(table) == 36
     assert table["sigma_motor_x"].equals(table["sigma_motor_y"])

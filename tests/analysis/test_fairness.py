@@ -28,7 +28,9 @@ def lead(fits):
     return fits.differences[CRITERIA].iloc[1]
 
 
-@pytest.mark.parametrize(("rule", "sigmas"), [("max_x", "8"), ("max_d", "4,12")])
+@pytest.mark.parametrize(
+    ("rule", "sigmas"), [pytest.param("max_x", "8", marks=pytest.mark.evidence), ("max_d", "4,12")]
+)
 def test_a_max_rule_that_adapts_to_set_size_is_not_called_optimal(rule, sigmas):
     table = subject(
         "search", rule, "adapts", "task.set_sizes=1,2,4,8", f"task.noise.sigmas={sigmas}"
@@ -43,7 +45,7 @@ def test_a_max_rule_that_adapts_to_set_size_is_not_called_optimal(rule, sigmas):
     ("config", "rule", "design"),
     [
         ("categorization", "signed_max", "task.prior=0.25"),
-        ("search-2afc", "max_d", "task.prior=0.3"),
+        pytest.param("search-2afc", "max_d", "task.prior=0.3", marks=pytest.mark.evidence),
         ("change-localization", "max_x", "task.location_prior=12,6,4,3"),
     ],
 )
@@ -72,12 +74,14 @@ def test_a_vote_can_split_its_ties_in_any_proportion():
     assert only.predicted[0]["predicted"].mean() == pytest.approx(0.3, abs=0.03)
 
 
+@pytest.mark.evidence
 def test_rules_that_make_the_same_responses_have_the_same_evidence():
     """With one noise, max_d is a rising function of max_x, on another scale."""
     table = subject("search", "max_x", "holds", "task.set_sizes=2,4", "task.noise.sigmas=6")
     assert lead(fit("search", table, "fit.error=0.1", models=["max_x", "max_d"])).abs().max() < 1
 
 
+@pytest.mark.evidence
 def test_a_criterions_prior_makes_every_rate_of_yes_as_likely():
     table = subject("search-fixed", "max_x", "biased", "task.noise.sigmas=6", trials=400)
     fixed = ["fixed.sigma=6", "fixed.lapse=0.03", "fit.error=0.05"]

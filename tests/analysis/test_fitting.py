@@ -75,6 +75,7 @@ def test_no_memory_noise_is_reachable_and_flagged():
     assert "sigma_memory" in free.at_bound
 
 
+@pytest.mark.evidence
 def test_a_prior_far_past_the_stimuli_is_not_identified():
     row = fit(subject("task.alpha=80", "task.sigma_sensory=3", "task.sigma_memory=2")).table.iloc[0]
     assert "beta" in row["not_identified"]
@@ -103,17 +104,19 @@ def test_stimuli_off_a_grid_give_the_peak_of_the_exact_search(monkeypatch):
     assert quick == pytest.approx(exact, abs=0.02)
 
 
+@pytest.mark.evidence
 def test_bootstrap_intervals_are_as_wide_as_the_scatter_over_subjects():
     fixed = ["fixed.alpha=15", "fixed.beta=12", "fixed.sigma_sensory=5", "fit.starts=1", PUBLISHED]
     tables = [subject(f"seed={seed}", "task.sigma_sensory=5", trials=300) for seed in range(20)]
     estimates = [fit(table, *fixed).table["sigma_motor"][0] for table in tables]
-    row = fit(tables[0], *fixed, "fit.bootstrap=100").table.iloc[0]
+    row = fit(tables[0], *fixed, "fit.bootstrap=100", "fit.draws=100").table.iloc[0]
     width = row["sigma_motor_high"] - row["sigma_motor_low"]
     assert width == pytest.approx(3.92 * np.std(estimates, ddof=1), rel=0.35)
     assert "alpha_low" not in row
 
 
 @pytest.mark.parametrize("memory", [0, 5.35])
+@pytest.mark.evidence
 def test_marginal_likelihood_matches_a_grid(memory):
     table = subject("task.sigma_sensory=5", f"task.sigma_memory={memory}", trials=300)
     fits = fit(table, "fixed.alpha=15", "fixed.beta=12", "fixed.sigma_sensory=5", PUBLISHED)

@@ -29,6 +29,7 @@ def fit(data, *overrides, models=("self-consistent", "independent")):
     ],
     ids=str,
 )
+@pytest.mark.evidence
 def test_the_prior_and_the_winner_survive(habit, found):
     own, rival = (row for _, row in fit(estimator(**habit)).table.iterrows())
     assert own["prior_width"] == pytest.approx(35, rel=0.15)
@@ -38,6 +39,7 @@ def test_the_prior_and_the_winner_survive(habit, found):
         assert own[name] == pytest.approx(value, abs=within)
 
 
+@pytest.mark.evidence
 def test_an_independent_observer_with_habits_wins_too():
     table = fit(estimator("independent", offset=-10, guesses=0.05)).table
     assert table["log_marginal_likelihood"].diff()[1] > 10

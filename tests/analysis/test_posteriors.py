@@ -15,6 +15,7 @@ from ppcnet.analysis.inference.group import random_effects
 from ppcnet.runtime.seeds import stream
 from tests.conftest import LIGHT
 
+pytestmark = pytest.mark.evidence
 TASK = ppcnet.read_config("search-fixed").task
 SEPARATION = TASK.target.value - TASK.distractor.value
 
@@ -111,19 +112,20 @@ def test_heavy_tailed_weights_are_noticed():
 
 
 def test_a_search_that_stops_short_is_not_called_converged(monkeypatch):
-    table = subject("task.noise.sigmas=6,12")
-    usual = fit(table, models="optimal").table.iloc[0]
+    table = subject("task.noise.sigmas=3,12", config="search", observer="optimal")
+    options = {"config": "search", "models": "optimal:equal"}
+    usual = fit(table, **options).table.iloc[0]
     assert usual["converged"]
     assert usual["not_identified"] == ""
 
     def stays_put(search, position, draws, *_, **__):
         position = search.surface.position(
-            search.surface.values(position) | {"sigma_0.027778": 14, "lapse": 0.2}
+            search.surface.values(position) | {"sigma_0.111111": 9, "lapse": 0.2}
         )
         return anchored_search.Peak(position, search._anchor(position, draws), True)
 
     monkeypatch.setattr(anchored_search.AnchoredSearch, "_stage", stays_put)
-    stalled = fit(table, models="optimal").table.iloc[0]
+    stalled = fit(table, **options).table.iloc[0]
     assert stalled["log_likelihood"] < usual["log_likelihood"] - 3
     assert not stalled["converged"]
 

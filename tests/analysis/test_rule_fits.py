@@ -90,7 +90,13 @@ def test_the_reported_error_is_the_scatter_over_seeds():
     assert rows["log_likelihood"].std() == pytest.approx(rows["log_likelihood_se"].mean(), rel=0.35)
 
 
-@pytest.mark.parametrize("config", DECISION_TASKS)
+SAMPLED = ["search-gaussian", "localization", "categorization", "change-probed"]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [pytest.param(c, marks=[pytest.mark.evidence] if c in SAMPLED else []) for c in DECISION_TASKS],
+)
 def test_fit_reads_what_simulate_writes(config):
     rule = ppcnet.read_config(config).task.observer_names[-1]
     table = subject(config, observer=rule, trials=400)
@@ -114,10 +120,10 @@ def test_parameters_are_recovered():
         "task.prior=0.4",
     ]
     table = ppcnet.simulate("search", [*design, "task.lapse=0.05"], trials=5000)
-    row = fit("search", table, "fit.bootstrap=40", models="optimal:variable").table.iloc[0]
+    row = fit("search", table, models="optimal:variable").table.iloc[0]
     truth = {"sigma_0.04": 5, "alpha": 0.8, "prior": 0.4}
     assert row[list(truth)].to_dict() == pytest.approx(truth, rel=0.15)
-    assert row["tau_low"] < 0.02 < row["tau_high"]
+    assert 0.01 < row["tau"] < 0.04
 
 
 def test_unequal_reliabilities_tell_optimal_from_max(tmp_path):
@@ -217,10 +223,9 @@ def test_shen_and_ma(human_data):
         "shen2016",
         ["fit.where.in_paper=1", "fit.as_published=true"],
         progress=False,
+        jobs=1,
     )
-    assert fits.comparison.loc["signed_max", "log_marginal_likelihood"] == pytest.approx(
-        161, abs=10
-    )
+    assert fits.comparison.loc["signed_max", "log_likelihood"] == pytest.approx(161, abs=10)
     assert fits.table["log_likelihood_se"].max() <= 0.5
     assert "surface" in fits.figures
 

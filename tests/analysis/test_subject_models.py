@@ -263,6 +263,7 @@ RECALLER = {
 }
 
 
+@pytest.mark.evidence
 def test_estimates_have_their_exact_likelihood_and_a_fit_finds_its_peak():
     table = ppcnet.simulate(Recall(), {"subject": RECALLER}, trials=200)
     assert table["value"].equals(table.apply(lambda row: row[f"stimulus_{row.probe}"], axis=1))

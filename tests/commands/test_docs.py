@@ -22,6 +22,7 @@ SMALLER = {
     "evaluate": ["evaluate.trials=2000"],
     "sweep": [*LIGHT[1:], "train.steps=20", "--jobs", "1"],
     "fit": ["fit.starts=1", "fit.precision=equal", "--jobs", "1"],
+    "stand-in": [*LIGHT, "--jobs", "1"],
     "recover": ["--subjects", "1", "--trials", "100", "--jobs", "1"],
 }
 
@@ -38,6 +39,8 @@ def commands(block):
 @pytest.fixture(autouse=True)
 def _elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("ppcnet.runtime.jobs.cpu_count", lambda: 1)
+    monkeypatch.setattr("ppcnet.analysis.models.stand_ins._draws", lambda _: 20)
 
 
 def run_command(words, cli, request, as_written):
@@ -48,7 +51,7 @@ def run_command(words, cli, request, as_written):
     if {"luu2018", "shen2016"} & set(words):
         request.getfixturevalue("human_data")
         words.append("fit.where.subject=2")
-    if name == "sweep":
+    if name in ("sweep", "stand-in"):
         words = [word for word in words if not word.startswith("train.steps")]
     smaller = SMALLER.get(name, [])
     if name == "train" and as_written:

@@ -74,9 +74,10 @@ def test_a_failed_run_is_reported_and_finished_ones_are_not_run_again(cli, tmp_p
         ppcnet.sweep("search", ["seed=0,1"], out=tmp_path)
 
 
+@pytest.mark.evidence
 def test_a_cluster_survives_a_killed_worker_and_equals_local_jobs(cluster, tmp_path):
     address, workers = cluster
-    grid = [*LIGHT[1:], "train.steps=600", "train.checkpoint_every=50", "seed=0,1"]
+    grid = [*LIGHT[1:], "train.steps=400", "train.checkpoint_every=50", "seed=0,1"]
     with ThreadPoolExecutor() as pool:
         remote = pool.submit(
             ppcnet.sweep, "search", grid, out=tmp_path / "dask", scheduler=address, progress=False
@@ -94,7 +95,9 @@ def test_a_cluster_survives_a_killed_worker_and_equals_local_jobs(cluster, tmp_p
     pd.testing.assert_frame_equal(table, local, check_exact=True)
     trials = ppcnet.simulate("search-fixed", trials=200)
     there, here = (
-        ppcnet.fit("search-fixed", trials, progress=False, **where).table
+        ppcnet.fit(
+            "search-fixed", trials, ["fit.folds=2"], models="max_x", progress=False, **where
+        ).table
         for where in ({"scheduler": address}, {"jobs": 1})
     )
     pd.testing.assert_frame_equal(there, here)

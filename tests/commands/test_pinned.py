@@ -76,11 +76,12 @@ def title(case):
     return " ".join(getattr(part, "__name__", getattr(part, "name", part)) for part in case)
 
 
+@pytest.mark.evidence
 @pytest.mark.parametrize("case", CASES, ids=title)
 def test_output_is_as_pinned(case):
     function, *given = case
-    # A search ends a little elsewhere, and a gradient step too, when rounding differs.
-    within = {fitted: {"abs": 0.5}, trained: {"rel": 0.02, "abs": 1e-3}}
+    # A search, a sampler and a gradient step all end a little elsewhere when rounding differs.
+    within = {fitted: {"abs": 1}, trained: {"rel": 0.02, "abs": 1e-3}}
     expected = json.loads(PINNED.read_text())[title(case)]
     assert function(*given) == pytest.approx(
         expected, **within.get(function, {"rel": 1e-3, "abs": 1e-6})

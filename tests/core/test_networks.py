@@ -132,7 +132,7 @@ def test_a_spiking_layer_fires_poisson_counts_within_its_budget():
 def test_display_layers_treat_both_displays_alike_and_apart():
     network, (counts,) = untrained("change-probed", "task.population.baseline=0.1")
     swapped = torch.cat([counts[..., 20:40], counts[..., :20], counts[..., 40:]], -1)
-    rates, others = (ppcnet.activity(network, x)["displays_2"] for x in (counts, swapped))
+    rates, others = (ppcnet.activity(network, x)["displays_1"] for x in (counts, swapped))
     torch.testing.assert_close(rates, others.flip(2))
     with pytest.raises(InputError, match="shows each item twice"):
         untrained("search", "network.display_layers=1")

@@ -32,7 +32,7 @@ class Sequential(nn.Module):
 
 
 class Recall(SequenceTask):
-    kind: str = "recall"
+    kind: str = "recall-after-a-delay"
     peeks: bool = False
 
     @property
