@@ -21,10 +21,9 @@ class Design(NamedTuple):
 
 
 FITTED_AS = {
-    "sigma": "sigma_1",
     "sigma_0.01": "sigma_1",
     "sigma_0.04": "sigma_2",
-    "sigma_sensory_5": "sigma_sensory_1",
+    "sigma_sensory_5": "sigma_sensory",
 }
 RULE = {"criterion": "normal(0, 0.5)", "lapse": "beta(1, 9)"}
 DESIGNS = {
@@ -33,7 +32,7 @@ DESIGNS = {
         "optimal",
         1000,
         {"sigma": "log-normal(5, 0.5)"} | RULE,
-        {"task.noise.sigmas": 5},
+        {},
         {},
     ),
     "two-noises": Design(
@@ -70,10 +69,13 @@ def drawn(priors: dict[str, str], seed: int) -> dict[str, float]:
 
 
 def subject(config: str, settings: dict[str, Any], trials: int) -> pd.DataFrame:
-    """With its levels of noise named by rank, and not for this subject's values."""
+    """With its levels of noise named 1 and 2, and not for this subject's values."""
     table = ppcnet.simulate(config, settings, trials=trials)
     levels = table.filter(regex="^(reliability|noise)")
-    return table.assign(**levels.rank(method="dense").astype(int))
+    if levels.stack().nunique() == 1:
+        return table.drop(columns=levels.columns)
+    first = settings["subject"]["sigma_0.01"] ** -2
+    return table.assign(**(levels.sub(first).abs() > 1e-6).astype(int).add(1))
 
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -76,11 +76,12 @@ def sample(
     centres = np.array([*centres, *_along_the_axes(target, centres)])
     mixture = _about(centres, target)
     size = int(np.clip(affordable / 8, 10, effort.wanted))
-    if target.emulator() is None:
+    if not (is_simulated := isinstance(target, SimulatedTarget)):
+        effort = effort._replace(wanted=max(effort.wanted, 60))  # they cost little
         # A proposal would flatter the few points that it was fitted to, so those are not kept.
-        size = int(np.clip(effort.wanted / 2, 15 + 3 * len(target.priors), EMULATED))
+        size = int(np.clip(effort.wanted / 2, 20 + 6 * len(target.priors), EMULATED))
         mixture = _matched(mixture, target.per_trial, target, size, rng)
-    is_cheap = bool(target.shaping) and target.cost < CHEAP
+    is_cheap = is_simulated and target.cost < CHEAP
     for finished in count(1):
         if len(pool.points) and pool.effective_size > 15 * len(target.priors):
             mixture = pool.improved(mixture, rng)
@@ -147,8 +148,6 @@ def _along_the_axes(target: Target, peaks: Array) -> Iterator[Array]:
 
     That teaches an emulator its slopes, and shows any plateau, whose points are given.
     """
-    if not target.shaping:
-        return
     top = float(target.per_trial(peaks)[0].sum())
     for axis, sign in product(target.shaping, (-1, 1)):
         for distance in WALK:

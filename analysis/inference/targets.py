@@ -33,7 +33,7 @@ class Target:
     Attributes:
         noise: The standard deviation of one evaluation of the log likelihood.
         cost: Of one evaluation, in simulated measurements or their equal.
-        shaping: The coordinates along which an emulator has to learn it.
+        shaping: The coordinates along which it has no simple form, and must be explored.
     """
 
     def __init__(self, likelihood: Joined, fixed: Values, priors: list[Prior]) -> None:
@@ -41,7 +41,7 @@ class Target:
         self.bounds = np.array([prior.bounds for prior in priors])
         self.trials = sum(len(part.trials) for part, _ in likelihood.parts)
         self.noise, self.cost = 0.0, 40_000.0 + 80 * self.trials
-        self.shaping: list[int] = []
+        self.shaping = list(range(len(priors)))
 
     def prepare(self, peak: Values, noise: float, rng: Generator) -> None:
         """Get ready to be evaluated with about so much noise."""
