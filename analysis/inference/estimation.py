@@ -13,7 +13,7 @@ from ppcnet.analysis.inference.draws import ENDS, Draws
 from ppcnet.analysis.inference.joined import Joined
 from ppcnet.analysis.inference.optimize import Search
 from ppcnet.analysis.inference.priors import Prior
-from ppcnet.analysis.inference.sampling import FOR_EVIDENCE, Effort, sample
+from ppcnet.analysis.inference.sampling import FOR_EVIDENCE, Effort, Sampler
 from ppcnet.analysis.inference.table import Record
 from ppcnet.analysis.inference.targets import SimulatedTarget, Target
 from ppcnet.experiment.schema import Fitting
@@ -78,35 +78,33 @@ class Estimation:
             quantities = self._quantities(draws.values.to_dict("records"))
             row["effective_draws"], row["pareto_k"] = draws.effective_size, pareto_k
             row["posterior_ok"] = draws.effective_size >= FEWEST_DRAWS and pareto_k < HEAVIEST_TAIL
-            kept = quantities.iloc[draws.evenly_weighted(self.options.draws, self.rng)].to_dict(
-                "list"
-            )
-        if draws and (self.options.posterior or self.options.bootstrap):
+            rows = draws.evenly_weighted(self.options.draws, self.rng)
+            kept = quantities.iloc[rows].to_dict("list")
+        if draws and self._gives_intervals:
             intervals = self._intervals(draws, vague, at_bound)
         for name, (row_low, row_high) in intervals.items():
             row[f"{name}_low"], row[f"{name}_high"] = float(row_low), float(row_high)
         index = np.concatenate([part.trials.index for part, _ in self.likelihood.parts])
         return Record(values, row, self.by_trial[index.argsort()].tolist(), kept)
 
+    @property
+    def _gives_intervals(self) -> bool:
+        return self.options.posterior or self.options.bootstrap > 0
+
     def _draws(self, priors: list[Prior]) -> Draws:
         """If they show that the search stopped short of the top, it goes on from the best."""
-        options, target = self.options, SimulatedTarget if self.is_simulated else Target
-        effort = (
-            Effort.for_draws(options.draws)
-            if options.posterior or options.bootstrap
-            else FOR_EVIDENCE
+        target = (SimulatedTarget if self.is_simulated else Target)(
+            self.likelihood, self.fixed, priors
         )
-        peaks = [self.values, *self.search.contenders()[1:]]
-        by_trial = self.is_simulated and options.bootstrap > 0
-        draws = sample(
-            target(self.likelihood, self.fixed, priors), peaks, effort, self.rng, by_trial
+        effort = Effort.for_draws(self.options.draws) if self._gives_intervals else FOR_EVIDENCE
+        sampler = Sampler(
+            target, effort, self.rng, self.is_simulated and self.options.bootstrap > 0
         )
+        draws = sampler.run([self.values, *self.search.contenders()[1:]])
         if draws.lie_above(self.peak.log_likelihood) or not self.peak.converged:
-            start = self.surface.position(draws.best)
-            peak, how_found = self.search.finish(start, self.rng)
-            if peak.log_likelihood > self.peak.log_likelihood - how_found.get(
-                "log_likelihood_se", 0
-            ):
+            peak, how_found = self.search.finish(self.surface.position(draws.best), self.rng)
+            error = how_found.get("log_likelihood_se", 0)
+            if peak.log_likelihood > self.peak.log_likelihood - error:
                 self.peak, self.how_found = peak, self.how_found | how_found
                 self.by_trial = self.search.per_trial(self.values)
         return draws

@@ -19,6 +19,7 @@ from ppcnet.parameters import Values
 EMULATED = 400
 """Points at which the emulator is asked at a time."""
 FEWEST_ROUNDS, RIDGE_ROUNDS = 2, 7
+"""In any case, and to follow a ridge to its end."""
 CHEAP = 110_000
 """The cost of a design with so few displays that they may well leave a long, bent ridge."""
 RIDGE, FRONTIER = 1.5, 0.2
@@ -49,72 +50,95 @@ class Effort(NamedTuple):
 
 
 FOR_EVIDENCE = Effort(wanted=20, least=20, work=4e7, most=300, noise=0.9)
-"""Enough for a marginal likelihood within about 0.3, and for telling a ridge."""
+"""Enough for a marginal likelihood well within 1, and for telling a ridge."""
+WANTED_IF_EXACT = 60
+"""Such draws cost little, and there is no emulator to find their way."""
 
 
-def sample(
-    target: Target, peaks: list[Values], effort: Effort, rng: Generator, by_trial: bool = False
-) -> Draws:
-    """Begin about some peaks, of which the first is the highest.
+class Sampler:
+    """Draws in rounds, each from a better proposal than the last.
 
     Args:
         by_trial: Keep each trial's log likelihood at each draw.
     """
-    found, kept = list[Values](), list[torch.Tensor]()
 
-    def true(points: Array) -> Array:
-        totals = []
-        for values, each in map(target.evaluate, points):
-            found.append(values)
-            totals.append(float(each.sum()))
-            kept.extend([each.float()] if by_trial else [])
-        return np.array(totals)
+    def __init__(self, target: Target, effort: Effort, rng: Generator, by_trial: bool) -> None:
+        self.target, self.rng, self.by_trial = target, rng, by_trial
+        self.is_simulated = isinstance(target, SimulatedTarget)
+        wanted = effort.wanted if self.is_simulated else max(effort.wanted, WANTED_IF_EXACT)
+        self.effort, self.pool = effort._replace(wanted=wanted), Pool(target.priors, self._evaluate)
+        self._values: list[Values] = []
+        self._terms: list[torch.Tensor] = []
 
-    target.prepare(peaks[0], effort.noise, rng)
-    centres = np.array([target.locate(values) for values in peaks])
-    pool, affordable = Pool(target.priors, true), effort.work / target.cost
-    centres = np.array([*centres, *_along_the_axes(target, centres)])
-    mixture = _about(centres, target)
-    size = int(np.clip(affordable / 8, 10, effort.wanted))
-    if not (is_simulated := isinstance(target, SimulatedTarget)):
-        effort = effort._replace(wanted=max(effort.wanted, 60))  # they cost little
-        # A proposal would flatter the few points that it was fitted to, so those are not kept.
-        size = int(np.clip(effort.wanted / 2, 20 + 6 * len(target.priors), EMULATED))
-        mixture = _matched(mixture, target.per_trial, target, size, rng)
-    is_cheap = is_simulated and target.cost < CHEAP
-    for finished in count(1):
-        if len(pool.points) and pool.effective_size > 15 * len(target.priors):
-            mixture = pool.improved(mixture, rng)
-        elif emulator := target.emulator():
-            mixture = _matched(mixture, emulator, target, EMULATED, rng)
-        ends = _ends_of_ridges(pool, target)
-        frontier = mixture.joined(_about(ends, target, 0.25), FRONTIER) if len(ends) else mixture
-        pool.add(frontier, size, rng)
-        n, worth = len(pool.points), pool.effective_size
-        if n >= affordable:
-            is_enough = worth >= effort.least or n >= effort.most
-        else:  # it takes several rounds to follow a ridge to its end
-            is_enough = worth >= effort.wanted and not (
-                len(ends) and is_cheap and finished < RIDGE_ROUNDS
+    def run(self, peaks: list[Values]) -> Draws:
+        """Begin about some peaks, of which the first is the highest."""
+        target, pool, rng = self.target, self.pool, self.rng
+        mixture, size = self._begin(peaks)
+        for finished in count(1):
+            if len(pool.points) and pool.effective_size > 15 * len(target.priors):
+                mixture = pool.improved(mixture, rng)
+            elif emulator := target.emulator():
+                mixture = _matched(mixture, emulator, target, EMULATED, rng)
+            ends = _ends_of_ridges(pool, target)
+            pool.add(
+                mixture.joined(_about(ends, target, 0.25), FRONTIER) if len(ends) else mixture,
+                size,
+                rng,
             )
-        if finished >= FEWEST_ROUNDS and is_enough:
-            break
-        # Half as many again, but no more than seem to be needed.
-        needed = min(n * effort.wanted / worth, max(affordable, n * effort.least / worth)) - n
-        needed = max(needed, 50) if is_cheap and len(ends) else needed
-        size = int(np.clip(1.1 * needed, min(size, 12 + n / 4), 1.5 * size))
-    values = pd.DataFrame(found, columns=list(target.likelihood.parameters))
-    free = [target.likelihood.parameters[prior.name] for prior in target.priors]
-    each = torch.stack(kept).numpy() if by_trial else None
-    return Draws(
-        free,
-        values,
-        pool.log_likelihood,
-        pool.log_weights,
-        target.noise,
-        isinstance(target, SimulatedTarget),
-        each,
-    )
+            follows = len(ends) > 0 and self.is_simulated and target.cost < CHEAP
+            if finished >= FEWEST_ROUNDS and self._is_enough(follows and finished < RIDGE_ROUNDS):
+                break
+            size = self._next_size(size, follows)
+        return Draws(
+            [target.likelihood.parameters[prior.name] for prior in target.priors],
+            pd.DataFrame(self._values, columns=list(target.likelihood.parameters)),
+            pool.log_likelihood,
+            pool.log_weights,
+            target.noise,
+            self.is_simulated,
+            torch.stack(self._terms).numpy() if self.by_trial else None,
+        )
+
+    @property
+    def _affordable(self) -> float:
+        return self.effort.work / self.target.cost
+
+    def _begin(self, peaks: list[Values]) -> tuple[Mixture, int]:
+        """The first proposal, and how many points to draw from it."""
+        target, wanted = self.target, self.effort.wanted
+        target.prepare(peaks[0], self.effort.noise, self.rng)
+        centres = np.array([target.locate(values) for values in peaks])
+        mixture = _about(np.array([*centres, *_along_the_axes(target, centres)]), target)
+        if self.is_simulated:
+            return mixture, int(np.clip(self._affordable / 8, 10, wanted))
+        # A proposal would flatter the few points that it was fitted to, so those are not kept.
+        size = int(np.clip(wanted / 2, 20 + 6 * len(target.priors), EMULATED))
+        return _matched(mixture, target.per_trial, target, size, self.rng), size
+
+    def _is_enough(self, is_on_a_ridge: bool) -> bool:
+        n, worth = len(self.pool.points), self.pool.effective_size
+        if n >= self._affordable:
+            return worth >= self.effort.least or n >= self.effort.most
+        return worth >= self.effort.wanted and not is_on_a_ridge
+
+    def _next_size(self, size: int, is_on_a_ridge: bool) -> int:
+        """Half as many again, but no more than seem to be needed."""
+        n = len(self.pool.points)
+        for_each = n / self.pool.effective_size
+        in_all = min(
+            for_each * self.effort.wanted, max(self._affordable, for_each * self.effort.least)
+        )
+        needed = max(in_all - n, 50) if is_on_a_ridge else in_all - n
+        return int(np.clip(1.1 * needed, min(size, 12 + n / 4), 1.5 * size))
+
+    def _evaluate(self, points: Array) -> Array:
+        totals = []
+        for values, terms in map(self.target.evaluate, points):
+            self._values.append(values)
+            totals.append(float(terms.sum()))
+            if self.by_trial:
+                self._terms.append(terms.float())
+        return np.array(totals)
 
 
 def _about(centres: Array, target: Target, widest: float = np.inf) -> Mixture:

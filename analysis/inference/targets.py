@@ -1,5 +1,6 @@
 """The true likelihood as a sampler sees it: at points in the priors' coordinates."""
 
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
@@ -22,6 +23,8 @@ RAREST = 0.003
 """A brief simulation cannot tell a smaller probability from none."""
 NODES = 250
 """The most simulations that the emulator is fitted to."""
+REMEMBERED = 1_000_000
+"""Probabilities of trials, over all the simulations that it chooses among."""
 OVERHEAD = 50_000
 """What a set size costs before any draw, in simulated measurements."""
 SPREAD_DRAWS = 2**14
@@ -73,7 +76,8 @@ class SimulatedTarget(Target):
 
     def prepare(self, peak: Values, noise: float, rng: Generator) -> None:
         """Give each display as many draws as it needs."""
-        self._rng, self._seen = rng, list[tuple[Array, Tensor, float]]()
+        self._rng, kept = rng, 60 + REMEMBERED // max(self.trials, 1000)
+        self._seen: deque[tuple[Array, Tensor, float]] = deque(maxlen=kept)
         self._guess = torch.cat([part.guess for part, _ in self.likelihood.parts])
         self._is_choice = bool(self.likelihood.parts[0][0].task.answer[1])
         self.shaping = [i for i, p in enumerate(self.priors) if p.scale.kind != "lapse"]
@@ -108,10 +112,7 @@ class SimulatedTarget(Target):
         parts = zip(self.likelihood.at(values), simulations, strict=True)
         p = torch.cat([part.probability(simulation, own) for (part, own), simulation in parts])
         each = torch.lerp(p, self._guess, self._lapses(point[None])[0].double()).log()
-        self._seen = [
-            *self._seen[-4 * NODES * 1000 // max(self.trials, 1000) - 60 :],
-            (point, p.float(), float(each.sum())),
-        ]
+        self._seen.append((point, p.float(), float(each.sum())))
         return values, each
 
     def emulator(self) -> PerTrial:
