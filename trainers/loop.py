@@ -5,9 +5,10 @@ import multiprocessing
 import signal
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import repeat
 from multiprocessing.connection import wait
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -30,7 +31,14 @@ def optimize(learner: Learner, device: str, callbacks: list[Callback], **fit_opt
     """Take the steps that are left."""
     train = learner.experiment.train
     hidden = cuda_hidden(train.processes > 1) if device == "cpu" else nullcontext()
-    with threads(train.threads), _numerics(), _quiet(), hidden, torch.random.fork_rng(devices=[]):
+    with (
+        threads(train.threads),
+        _numerics(),
+        _quiet(),
+        hidden,
+        torch.random.fork_rng(devices=[]),
+        TemporaryDirectory() as empty,
+    ):
         trainer = (_WithRanks if train.processes > 1 else Trainer)(
             accelerator=device,
             devices=train.processes,
@@ -38,6 +46,7 @@ def optimize(learner: Learner, device: str, callbacks: list[Callback], **fit_opt
             max_steps=train.steps,
             callbacks=callbacks,
             plugins=[AtomicCheckpointIO(), LightningEnvironment()],  # not Slurm's, which requeues
+            default_root_dir=empty,  # under Slurm, Lightning would load any hpc_ckpt_N.ckpt there
             logger=False,
             enable_checkpointing=False,
             enable_progress_bar=False,
@@ -89,14 +98,19 @@ def train_run(learner: Learner, run: Run, device: str, progress: bool) -> Checkp
 @contextmanager
 def _numerics() -> Iterator[None]:
     """No TF32, whose rounding exceeds our errors, and no slow subnormal numbers."""
-    before = torch.get_float32_matmul_precision()
+    backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
+    by_backend, overall = [backend.fp32_precision for backend in backends], "highest"
+    with suppress(RuntimeError):  # it has no value once a backend has been set on its own
+        overall = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("highest")
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
         torch.set_flush_denormal(False)
-        torch.set_float32_matmul_precision(before)
+        torch.set_float32_matmul_precision(overall)
+        for backend, precision in zip(backends, by_backend, strict=True):
+            backend.fp32_precision = precision
 
 
 @contextmanager

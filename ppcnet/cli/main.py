@@ -2,9 +2,11 @@
 
 import atexit
 import gc
+import io
 import json
 import os
 import sys
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -46,6 +48,21 @@ OwnNetwork = Annotated[
     str | None,
     typer.Option("--network", metavar="NAME", help="A module or its class, in the --task-file."),
 ]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"ppcnet {version('ppcnet')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -251,6 +268,8 @@ def main() -> None:
     # The libraries make a million objects that live to the end. Sweeping them would take a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, its encoding may have no σ
+        sys.stdout.reconfigure(errors="replace")
     try:
         with interruptible():
             app(prog_name="ppcnet")

@@ -191,7 +191,8 @@ def test_download_is_checked_and_made_once(tmp_path, monkeypatch):
     (tmp_path / "Data.txt").write_bytes(AUTHORS.encode())
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    monkeypatch.setenv("PPCNET_DATA", str(tmp_path / "cache"))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PPCNET_DATA", "~/cache")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(sources, "URLS", {"luu2018": f"http://127.0.0.1:{server.server_port}/"})
     checksum = f"sha256:{hashlib.sha256(AUTHORS.encode()).hexdigest()}"
@@ -205,7 +206,8 @@ def test_download_is_checked_and_made_once(tmp_path, monkeypatch):
     finally:
         server.shutdown()
         server.server_close()
-    assert sources.fetch("luu2018") == [path]
+    assert sources.fetch("luu2018") == [path] == [tmp_path / "cache/luu2018/Data.txt"]
+    assert path.stat().st_mode == (tmp_path / "Data.txt").stat().st_mode
     path.write_text("edited")
     with pytest.raises(InputError, match="not the published file"):
         sources.fetch("luu2018")

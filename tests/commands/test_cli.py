@@ -1,6 +1,8 @@
+import io
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pandas as pd
 import pytest
@@ -104,3 +106,14 @@ def test_bad_input_is_one_message(cli, search_run, tmp_path, monkeypatch, argume
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_the_version_and_output_in_an_encoding_without_greek(cli, monkeypatch):
+    assert cli("--version")[:2] == (0, f"ppcnet {version('ppcnet')}\n")
+    written = io.BytesIO()
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stream := io.TextIOWrapper(written, "cp1252"))
+        patch.setattr(ppcnet, "study", lambda *_, **__: "σ = 3°")
+        assert cli("study", "circuit", "--out", "nowhere")[0] == 0
+        stream.flush()
+    assert written.getvalue().startswith("? = 3°".encode("cp1252"))

@@ -85,3 +85,20 @@ def test_tensorboard_has_every_page_in_one_run(search_run, estimate_run):
     assert final == pytest.approx(search_run.metrics["information_loss"])
     assert {path.parent for path in search_run.folder.rglob("*tfevents*")} == {search_run.folder}
     assert "bias" in EventAccumulator(str(estimate_run.folder)).Reload().Tags()["images"]
+
+
+def test_a_stray_checkpoint_is_not_loaded_under_slurm(train, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SLURM_NTASKS", "1")
+    (tmp_path / "hpc_ckpt_1.ckpt").write_text("of some other program")
+    assert train("train.steps=2").steps == 2
+
+
+def test_a_users_choice_of_tf32_is_kept_for_their_own_work(train):
+    matmul = torch.backends.cuda.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    try:
+        train("train.steps=2")
+        assert matmul.fp32_precision == "tf32"
+    finally:
+        matmul.fp32_precision = before
