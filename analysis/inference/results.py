@@ -216,6 +216,11 @@ class Fits:
             "The table gives the first model less each model, as mean ± SEM over subjects. A "
             "positive difference in likelihood, or a negative one in AIC or BIC, favours the first."
         )
+        if len(pxp := self.comparison["pxp"]) > 1:
+            lead += (
+                f" If people differ, {pxp.idxmax()} is the commonest model with a probability of "
+                f"{pxp.max():.2f} (protected exceedance probability)."
+            )
         fits = self.table.drop(columns="format_version").set_index(["subject", "model"])
         tables = {
             "Models": self.readable_comparison,
