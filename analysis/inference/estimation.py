@@ -13,7 +13,7 @@ from ppcnet.analysis.inference.draws import ENDS, Draws
 from ppcnet.analysis.inference.joined import Joined
 from ppcnet.analysis.inference.optimize import Search
 from ppcnet.analysis.inference.priors import Prior
-from ppcnet.analysis.inference.sampling import FOR_EVIDENCE, Effort, Sampler
+from ppcnet.analysis.inference.sampling import Effort, Sampler
 from ppcnet.analysis.inference.table import Record
 from ppcnet.analysis.inference.targets import SimulatedTarget, Target
 from ppcnet.experiment.schema import Fitting
@@ -96,7 +96,9 @@ class Estimation:
         target = (SimulatedTarget if self.is_simulated else Target)(
             self.likelihood, self.fixed, priors
         )
-        effort = Effort.for_draws(self.options.draws) if self._gives_intervals else FOR_EVIDENCE
+        effort = Effort.for_evidence(len(priors))
+        if self._gives_intervals:
+            effort = Effort.for_draws(self.options.draws)
         sampler = Sampler(
             target, effort, self.rng, self.is_simulated and self.options.bootstrap > 0
         )

@@ -48,9 +48,12 @@ class Effort(NamedTuple):
     def for_draws(cls, draws: int) -> "Effort":
         return cls(draws, draws / 5, 6e5 * draws, 4 * draws, 0.7)
 
+    @classmethod
+    def for_evidence(cls, parameters: int) -> "Effort":
+        """Enough for a marginal likelihood well within 1, and for telling a ridge."""
+        return cls(20, min(20, 2 + 2 * parameters), 4e7, 300, 0.9)
 
-FOR_EVIDENCE = Effort(wanted=20, least=20, work=4e7, most=300, noise=0.9)
-"""Enough for a marginal likelihood well within 1, and for telling a ridge."""
+
 WANTED_IF_EXACT = 60
 """Such draws cost little, and there is no emulator to find their way."""
 
