@@ -1,6 +1,7 @@
 """Scores as people read them, in the terminal and in the report."""
 
 import math
+import re
 from collections.abc import Iterable
 
 import pandas as pd
@@ -13,6 +14,8 @@ def with_error(value: float, se: float, unit: str, digits: int | None = None) ->
 
     >>> with_error(0.71234, 0.0012, "%")
     '71.2 ± 0.1%'
+    >>> with_error(8.97e-7, 9e-9, "%")
+    '(9.0 ± 0.1)e-5%'
     """
     if math.isnan(value):
         return ""
@@ -21,7 +24,21 @@ def with_error(value: float, se: float, unit: str, digits: int | None = None) ->
     if not se > 1e-12:
         return f"{round(value, 6 if digits is None else digits) + 0.0:.6g}{unit}"
     digits = max(0, -math.floor(math.log10(se))) if digits is None else digits
+    if digits > 3 and (largest := max(abs(value), se)) < 0.01:  # too many zeros to count
+        power = math.floor(math.log10(largest))
+        value, se = value / 10**power, se / 10**power
+        return f"({value:.1f} ± {max(se, 0.1):.1f})e{power}{unit}"
     return f"{value:.{digits}f} ± {se:.{digits}f}{unit}"
+
+
+def with_powers_of_ten(text: str) -> str:
+    """For a page, where no encoding stands in the way.
+
+    >>> with_powers_of_ten("(9.0 ± 0.1)e-5%")
+    '(9.0 ± 0.1) × 10⁻⁵%'
+    """
+    raised = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+    return re.sub(r"(?<=\d\))e(-\d+)", lambda found: f" × 10{found[1].translate(raised)}", text)
 
 
 def readable(table: pd.DataFrame, scores: Iterable[Score], brief: bool = False) -> pd.DataFrame:

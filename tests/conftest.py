@@ -72,11 +72,8 @@ def train(tmp_path):
 
 
 def short_run(config, steps, out):
-    """Probed and pictured as often as a long one."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ppcnet.trainers.monitor.SHORTEST_INTERVAL", 1)
-        overrides = {"train.steps": steps, "evaluate.trials": 20_000}
-        return ppcnet.train(config, overrides, out=out, progress=False)
+    overrides = {"train.steps": steps, "evaluate.trials": 20_000}
+    return ppcnet.train(config, overrides, out=out, progress=False)
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,12 @@
 """What TensorBoard shows while a run trains."""
 
+import math
 import re
 import shutil
 import warnings
 from contextlib import ExitStack, redirect_stdout, suppress
 from io import StringIO
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +21,34 @@ from ppcnet.analysis.scoring.results import DURING_TRAINING, FIGURES
 from ppcnet.networks.calling import arguments, on_cpu, testing
 from ppcnet.runtime.files import write_atomically
 from ppcnet.runtime.seeds import stream
-from ppcnet.trainers.board import board, log_figures
+from ppcnet.trainers.board import Curves, board, log_figures
 from ppcnet.trainers.module import Learner
 
-PROBE_TRIALS = 8192
+PROBE_TRIALS = 4096
 LOSS_EVERY = 20
-PROBES = 20
-SHORTEST_INTERVAL = 100
-"""Scores are logged so many times in a run, but no more often than every so many steps."""
-PICTURED = (1, 6)
-"""Figures are drawn at these probes, unless the run is so short that they would take longer."""
+PROBED = (10, 15, 20, 30, 45, 65, 85)
+"""Times each power of ten. A network learns most at first."""
+FRAMES = 7
+"""Before the last. TensorBoard keeps ten images of a tag."""
+REPEATS = 12
+"""Of a score until the next, by when TensorBoard's default smoothing has caught up with it."""
+LONG_RUN, LOOKED_INSIDE = 2000, (100,)
+"""In a run of so many steps, the frames at which what the layers have learned is drawn too."""
 FOLLOWED = ("posterior", "bias", "estimates")
+
+
+def probed_steps(steps: int) -> list[int]:
+    """Spaced by ratio, with one just before the end."""
+    by_ratio = {step * 10**power for step in PROBED for power in range(len(str(steps)))}
+    return sorted(
+        {step for step in by_ratio if step < steps - REPEATS} | {0, max(0, steps - REPEATS)}
+    )
+
+
+def pictured_steps(steps: int) -> list[int]:
+    """0, 10, 30, 100 and so on; in a very long run, every second or third of those."""
+    by_ratio = [step for step in probed_steps(steps) if re.fullmatch("[13]0+", str(step))]
+    return [0, *by_ratio[:: max(1, math.ceil(len(by_ratio) / (FRAMES - 1)))]]
 
 
 class Monitor(Callback):
@@ -39,18 +58,22 @@ class Monitor(Callback):
         self.learner, self.folder = learner, folder
         self.information_loss = float("nan")
         steps = learner.experiment.train.steps
-        self.interval = max(SHORTEST_INTERVAL, steps // PROBES)
-        self.pictured = [n * self.interval for n in PICTURED if steps >= PROBES * self.interval]
-        self.curves = [s.key for s in learner.experiment.task.response.scores if s.followed]
+        self.probed, self.pictured = probed_steps(steps), pictured_steps(steps)
+        self.repeated = {
+            round(step)
+            for start, end in pairwise([*self.probed, steps])
+            for step in np.linspace(start, end - 1, REPEATS)
+        }
         self.writer: Any = None
         self._open = ExitStack()
 
     def on_train_start(self, trainer: Trainer, *_: Any) -> None:
         if trainer.is_global_zero:
-            step = trainer.global_step
+            step, task = trainer.global_step, self.learner.experiment.task
             # Events past the checkpoint came from steps that are about to be taken again.
-            opened = board(self.folder, purge_step=step + 1 if step else 0, flush_secs=5)
-            self.writer = self._open.enter_context(opened)
+            options = {"purge_step": step + 1 if step else 0, "flush_secs": 5}
+            self.writer = self._open.enter_context(board(self.folder, **options))
+            self.curves = Curves(self.writer, self.folder, task, self._open, **options)
             self._probe(step)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
@@ -59,8 +82,12 @@ class Monitor(Callback):
         step, last = trainer.global_step, trainer.global_step == trainer.max_steps
         if step % LOSS_EVERY == 0 or last:
             self.writer.add_scalar("loss/train", self.learner.last_loss, step)
-        if step % self.interval == 0 or last:
+        if step in self.probed:
             self._probe(step)
+        elif step in self.repeated:
+            self.curves.repeat(step)
+        if last:  # whose scores and figures are those of the test
+            self._look_inside(step)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
         self._open.close()
@@ -73,56 +100,55 @@ class Monitor(Callback):
         experiment, network = self.learner.experiment, on_cpu(self.learner.network)
         n = next(experiment.task.chunks(PROBE_TRIALS))
         comparison = Comparison(experiment.task, network, n, stream(experiment.seed, "probe"))
-        probe = Probe(experiment.task, network)
-        self._curves(comparison, step)
+        self.information_loss = comparison.headline.get("information_loss", np.nan)
+        self.curves.log(comparison.summary, step)
+        if step not in self.pictured:
+            return
+        probe = self._look_inside(step)
+        if experiment.evaluate.figures and np.isfinite(
+            comparison.trials.filter(like="network/")
+        ).all(axis=None):
+            self._show(comparison, probe, step)
+
+    def _look_inside(self, step: int) -> Probe:
+        experiment = self.learner.experiment
+        self.learner.require_finite(step)
+        probe = Probe(experiment.task, on_cpu(self.learner.network))
         for name, rates in probe.rates.items():
             if rates.ndim and rates.numel() and rates.isfinite().all():
                 self.writer.add_histogram(f"rates/{name}", rates[:256].double(), step, bins=60)
         if step == 0:
-            self._describe(probe)
-        if (
-            experiment.evaluate.figures
-            and step in (*self.pictured, experiment.train.steps)
-            and np.isfinite(comparison.trials.filter(like="network/")).all(axis=None)
-        ):
-            if step in self.pictured:
-                self._show(comparison, probe, step)
-            if probe.has_our_layers:
-                self._project(probe, step)
-
-    def _curves(self, comparison: Comparison, step: int) -> None:
-        self.information_loss = comparison.headline.get("information_loss", np.nan)
-        for metric in self.curves:
-            for name, value in comparison.summary[metric].dropna().items():
-                self.writer.add_scalar(f"{metric}/{name}", value, step)
-        if self.information_loss > 0:
-            self.writer.add_scalar("loss/log10_information", np.log10(self.information_loss), step)
+            self.curves.describe()
+            self._trace(probe)
+        if step == experiment.train.steps and experiment.evaluate.figures and probe.has_our_layers:
+            self._project(probe, step)
+        return probe
 
     def _show(self, comparison: Comparison, probe: Probe, step: int) -> None:
         followed = [name for name in comparison.task.response.figures if name in FOLLOWED]
         figures = {name: draw(FIGURES[name], comparison) for name in followed}
-        figures |= learned.figures(probe)
+        if step in LOOKED_INSIDE and self.learner.experiment.train.steps >= LONG_RUN:
+            figures |= learned.figures(probe)
         log_figures(self.writer, figures, step)
         for name, figure in figures.items():
             path = self.folder / DURING_TRAINING / f"{name}_at_step_{step:06}.png"
             write_atomically(path, figure.png)
 
     def _project(self, probe: Probe, step: int) -> None:
-        """The last layer's rates, for the projector to colour by posterior or by gain."""
-        labels = probe.labels.round(2)
+        """The last layer's rates, for the projector to colour by posterior or by gain.
+
+        Only those of the trained network, since the projector opens on the earliest that it has.
+        """
+        # Its legend loses the colour of a number that ends in ".0".
+        labels = probe.labels.round(2).map("{:g}".format)
         left_by_a_kill = self.folder / f"{step:05}" / "rates"
         shutil.rmtree(left_by_a_kill, ignore_errors=True)
         self.writer.add_embedding(
             probe.last, labels.to_numpy().tolist(), None, step, "rates", list(labels)
         )
 
-    def _describe(self, probe: Probe) -> None:
-        """The graph, and charts that put each of the network's curves beside its baselines."""
-        charts = {
-            metric.replace("_", " "): ["Multiline", [f"^{re.escape(metric)}/"]]
-            for metric in self.curves
-        }
-        self.writer.add_custom_scalars({"Network against observers": charts})
+    def _trace(self, probe: Probe) -> None:
+        """For the tab Graphs."""
         few = (slice(2),) * (2 if probe.task.unfolds_in_time else 1)  # trials, and steps
         inputs = arguments(probe.network, tuple(x[few] for x in probe.trials.inputs))
         # Not every module can be traced, and the tracer warns of shapes and prints its errors.

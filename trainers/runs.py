@@ -98,7 +98,16 @@ class Run:
 
     def require_no_links(self) -> None:
         """Resuming someone else's run must not read or write outside it."""
-        for pattern in ("figures", "figures/*", "figures/*/*", "[0-9]*", "[0-9]*/*", "*.pbtxt"):
+        for pattern in (
+            "figures",
+            "figures/*",
+            "figures/*/*",
+            "[0-9]*",
+            "[0-9]*/*",
+            "*.pbtxt",
+            "observers",
+            "observers/*",
+        ):
             for link in filter(Path.is_symlink, self.folder.glob(pattern)):
                 raise InputError(f"cannot resume {self.folder}: {link} is a link; remove it")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import is_numeric_dtype
 from pyarrow import csv
 
 from ppcnet.runtime.files import replacing, write_atomically
@@ -31,4 +32,5 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
         )
         return f"'{cell}" if runs else cell
 
-    write_atomically(path, table.map(quoted).rename(columns=quoted).to_csv(index=False).encode())
+    table = table.apply(lambda cells: cells if is_numeric_dtype(cells) else cells.map(quoted))
+    write_atomically(path, table.rename(columns=quoted).to_csv(index=False).encode())

@@ -2,11 +2,17 @@
 
 from collections.abc import Collection
 
-import matplotlib
 import numpy as np
 import pandas as pd
 
-from ppcnet.analysis.figures.canvas import COLOURS, STYLE, Figure, name_ticks, panels, plain_log
+from ppcnet.analysis.figures.canvas import (
+    Figure,
+    colours,
+    name_ticks,
+    panels,
+    plain_log,
+    style,
+)
 
 
 def chart(
@@ -28,7 +34,7 @@ def chart(
     table = table.assign(_all="")
     series, named = list(table[by or "_all"].unique()), not pd.api.types.is_numeric_dtype(table[x])
     parts = list(table.groupby(panel or "_all", sort=False))
-    with matplotlib.rc_context(STYLE):
+    with style():
         figure, (axes,) = panels(len(parts), size=min(3.2, 9.5 / len(parts)), sharex=False)
         lines = {}
         for ax, (title, rows) in zip(axes, parts, strict=True):
@@ -37,13 +43,19 @@ def chart(
                 means, i = own.groupby(x)[y].agg(["mean", "sem"]), series.index(name)
                 offset = 0.6 * (i - (len(series) - 1) / 2) / len(series)
                 at = [names.index(n) + offset for n in means.index] if named else means.index
-                style = (
+                marks = (
                     "o" if named or name in dots else "o-" if len(means) < 12 and not dots else "-"
                 )
-                errors = None if style == "-" else means["sem"]
-                colour = COLOURS[i % len(COLOURS)]
+                errors = None if marks == "-" else means["sem"]
+                colour = colours(len(series))[i]
                 lines[name] = ax.errorbar(
-                    at, means["mean"], errors, fmt=style, color=colour, markersize=4
+                    at,
+                    means["mean"],
+                    errors,
+                    label=str(name),
+                    fmt=marks,
+                    color=colour,
+                    markersize=4,
                 )
             if named:
                 name_ticks(ax, names)
@@ -57,20 +69,26 @@ def chart(
         if by:
             figure.set_figwidth(figure.get_figwidth() + 1.5)
             figure.legend(lines.values(), map(str, lines), title=by, loc="outside right upper")
-    figure.caption = caption
+    figure.lead = caption
     return figure
 
 
 def densities(images: dict[tuple[str, str], pd.DataFrame], caption: str) -> Figure:
     """Grey maps by row and column name, from tables of estimate against stimulus."""
     rows, columns = (list(dict.fromkeys(names)) for names in zip(*images, strict=True))
-    with matplotlib.rc_context(STYLE):
+    with style():
         figure, axes = panels(len(columns), len(rows), size=2.2)
         for (row, column), image in images.items():
             ax, values = axes[rows.index(row), columns.index(column)], image.to_numpy()
             top = max(np.quantile(values, 0.995), 1e-12)
-            ax.pcolormesh(
-                image.columns, image.index, values, cmap="Greys", vmin=0, vmax=top, rasterized=True
+            mesh = ax.pcolormesh(
+                image.columns,
+                image.index,
+                values / top,
+                cmap="Greys",
+                vmin=0,
+                vmax=1,
+                rasterized=True,
             )
             ax.set(
                 title=column * (row == rows[0]),
@@ -79,5 +97,7 @@ def densities(images: dict[tuple[str, str], pd.DataFrame], caption: str) -> Figu
                 ylabel=f"{row}\nestimate (°)",
             )
             ax.label_outer()
-    figure.caption = caption
+            ax.set_label(f"{row}, {column}")
+        figure.colorbar(mesh, ax=axes, label="density, relative to the panel's peak", shrink=0.6)
+    figure.lead = caption
     return figure

@@ -9,10 +9,11 @@ from matplotlib.lines import Line2D
 
 from ppcnet.analysis.bias import correct_trials
 from ppcnet.analysis.figures.canvas import (
-    COLOURS,
     Figure,
     binned,
+    colours,
     draw,
+    ink,
     name_ticks,
     panels,
     points,
@@ -60,15 +61,14 @@ def goodness_of_fit(subjects: list[list[Fit]]) -> Figure:
 
 def curves(subjects: list[list[Fit]]) -> Figure:
     """Choices, and bias away from the boundary on correct trials: data with standard errors (dots)
-    and fits (lines), as in Figs. 3b, 4a and 7a. Noise should flatten the first
-    and raise the second."""
+    and fits (lines), as in Luu & Stocker 2018, Figs. 3b, 4a and 7a."""
     rows = 1 + max(len(_conditions(fits[0])) for fits in subjects)
     figure, axes = panels(
         len(subjects), rows, size=2.8 if len(subjects) < 3 else 1.9, sharex="row", sharey="row"
     )
-    colours: dict[str, str] = {}
+    of_level: dict[str, str] = {}
     for column, fits in zip(axes.T, subjects, strict=True):
-        column[0].set(title=short(fits[0].subject.title), xlabel="stimulus (°)")
+        column[0].set(title=f"subject {short(fits[0].subject.title)}", xlabel="stimulus (°)")
         by_condition = list(zip(*map(_conditions, fits), strict=True))
         chosen = next((c for c in by_condition if not c[0].predictions.design.given), None)
         for ax, models in zip(column[1:], by_condition, strict=False):
@@ -76,30 +76,36 @@ def curves(subjects: list[list[Fit]]) -> Figure:
             ax.set(xlabel="distance from boundary (°)", title=_design(models[0]))
             for level in models[0].levels:
                 own = models[0].trials[models[0].trials["noise"] == level]
-                colour = colours.setdefault(level, COLOURS[len(colours) % len(COLOURS)])
+                colour = of_level.setdefault(level, colours(len(of_level) + 1)[-1])
                 right = correct_trials(own)
                 distance = right["bin"].abs()
-                points(ax, binned(distance, right["bias"], distance, 3), color=colour)
+                points(
+                    ax,
+                    binned(distance, right["bias"], distance, 3),
+                    color=colour,
+                    label=f"_data, noise {level}",
+                )
                 if models is chosen:
                     made = own.dropna(subset="choice")
                     points(
                         column[0],
                         binned(made["bin"], made["choice"] > 0, made["bin"], 3),
                         color=colour,
+                        label=f"_data, noise {level}",
                     )
-                for model, dash in zip(models, DASHES, strict=False):
+                for fit, model, dash in zip(fits, models, DASHES, strict=False):
+                    line = {"ls": dash, "color": colour, "linewidth": 0.9}
+                    line["label"] = f"_{fit.model}, noise {level}"
                     table = _at_level(model, level)
                     bias = table["bias"].groupby(table["stimulus"].abs()).mean()
-                    ax.plot(bias.index, bias, ls=dash, color=colour, linewidth=0.9)
+                    ax.plot(bias.index, bias, **line)
                     if models is chosen:
-                        column[0].plot(
-                            table["stimulus"], table["p_cw"], ls=dash, color=colour, linewidth=0.9
-                        )
+                        column[0].plot(table["stimulus"], table["p_cw"], **line)
     for ax, name in zip(axes[:, 0], ["fraction clockwise", *["bias (°)"] * rows], strict=False):
         ax.set_ylabel(name)
     key = [
         Line2D([], [], color=c, marker="o", label=f"noise {short(n)}" if n else "data")
-        for n, c in colours.items()
+        for n, c in of_level.items()
     ]
     key += [
         Line2D([], [], color="0.3", ls=d, label=f.model)
@@ -111,8 +117,8 @@ def curves(subjects: list[list[Fit]]) -> Figure:
 
 
 def distributions(fits: list[Fit], condition: int) -> Figure:
-    """Estimates against the stimulus, in the data and under each model; darker is more frequent
-    (Figs. 3c, 5c and 6c). Look for the empty band about the boundary."""
+    """Estimates against the stimulus, in the data and under each model. Both are measured from
+    the boundary, as in Luu & Stocker 2018, Figs. 3c, 5c and 6c."""
     models = [_conditions(fit)[condition] for fit in fits]
     trials, levels, first = models[0]
     shown = levels[:: -(-len(levels) // 5)]
@@ -130,21 +136,28 @@ def distributions(fits: list[Fit], condition: int) -> Figure:
         ]
         for ax, (reports, density) in zip(column, images, strict=True):
             top = images[1][1].max()
-            ax.pcolormesh(
-                first.stimuli, reports, density.T, cmap="Greys", vmin=0, vmax=top, rasterized=True
+            mesh = ax.pcolormesh(
+                first.stimuli,
+                reports,
+                density.T / top,
+                cmap="Greys",
+                vmin=0,
+                vmax=1,
+                rasterized=True,
             )
         column[0].set(title=f"noise {short(level)}" if level else "", ylim=(-reach, reach))
         column[-1].set_xlabel("stimulus (°)")
     for ax, name in zip(axes[:, 0], ["data", *(fit.model for fit in fits)], strict=True):
         ax.set_ylabel(f"{name}\nestimate (°)")
-    figure.suptitle(f"{short(fits[0].subject.title)}: {_design(models[0])}")
+    figure.colorbar(mesh, ax=axes, label="density, relative to the first model's peak", shrink=0.6)
+    figure.suptitle(f"subject {short(fits[0].subject.title)}: {_design(models[0])}")
     return figure
 
 
 def inconsistent(subjects: list[list[Fit]]) -> Figure:
-    """Trials whose estimate contradicts the choice. Under the first model, lapses and motor noise
-    should add up to the share observed (Fig. 8b), and memory noise without conditioning would give
-    the share marked by a cross (Fig. 9)."""
+    """Trials whose estimate contradicts the choice. Bars are what the first model expects from
+    lapses and motor noise, and dots what was observed. A cross is the share that memory noise would
+    give without conditioning on the choice (Luu & Stocker 2018, Figs. 8b and 9)."""
     figure, ((ax,),) = panels(1, size=3)
     figure.set_figwidth(3 + 0.45 * min(len(subjects), 24))
     shares = 100 * pd.DataFrame([inconsistent_shares(fits[0]) for fits in subjects])
@@ -159,8 +172,8 @@ def inconsistent(subjects: list[list[Fit]]) -> Figure:
         if subjects[0][0].values.get("guess") is None
         else "motor noise, bias, guesses",
     )
-    ax.plot(x, shares["observed"], "ko", markersize=4, label="observed")
-    ax.plot(x, shares["unconditioned"], "kx", markersize=5, label="no conditioning")
+    ax.plot(x, shares["observed"], "o", color=ink(), markersize=4, label="observed")
+    ax.plot(x, shares["unconditioned"], "x", color=ink(), markersize=5, label="no conditioning")
     name_ticks(ax, [fits[0].subject.title for fits in subjects])
     ax.set_ylabel("inconsistent trials (%)")
     figure.legend(loc="outside right upper")

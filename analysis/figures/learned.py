@@ -1,21 +1,23 @@
 """What a network has learned to compute."""
 
 import math
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
 
 from ppcnet.analysis.figures import over_time
 from ppcnet.analysis.figures.canvas import (
-    COLOURS,
     Figure,
     binned,
+    colours,
     diagonal,
     draw,
+    ink,
     panels,
     plain_log,
     points,
+    separate_panels,
 )
 from ppcnet.analysis.scoring.comparison import PICTURED_LEVELS
 from ppcnet.analysis.scoring.probe import Probe
@@ -44,8 +46,7 @@ def figures(probe: Probe) -> dict[str, Figure]:
 
 
 def weights(probe: Probe) -> Figure:
-    """The first layer. Weights that read a likelihood are sinusoids on the circle and ramps on the
-    line, so the kernel WᵀW is smooth; a divisive pool that reads the total count has even rows."""
+    """What the first layer has learned. Red is positive, and blue negative."""
     population, layer = probe.task.population, probe.network.first_stage[0]
     drive = next(part for part in layer.modules() if isinstance(part, Linear))
     preferred = population.space.wrap(population.preferred)
@@ -54,28 +55,55 @@ def weights(probe: Probe) -> Figure:
     order = preferred.argsort()[active[preferred.argsort()]]  # the rest hardly ever fire
     x, w = preferred[order].numpy(), drive.weight_and_bias()[0].detach()[:, order].numpy()
     rows = np.arange(1, len(w) + 1)
-    name = f"preferred {'orientation' if population.space == CIRCLE else 'stimulus'} (°)"
-    maps = [
-        ("weights W", x, rows, w, name, "unit"),
-        ("quadratic kernel", x, x, w.T @ w, name, name),
-    ]
+    preference = (
+        f"input's preferred {'orientation' if population.space == CIRCLE else 'stimulus'} (°)"
+    )
+    neuron, unit = (x, preference), (rows, "unit")
+    maps = {
+        "drive": (neuron, unit, w, "weight", "The weights W from the input neurons to each unit."),
+        "kernel": (
+            neuron,
+            neuron,
+            w.T @ w,
+            "WᵀW",
+            "The kernel WᵀW: how alike the weights of two input neurons are.",
+        ),
+    }
     for division in (part for part in layer.modules() if isinstance(part, DivisiveNormalization)):
-        v, p = (pool.detach() for pool in division.pools())
-        maps += [("divisive pool V", x, rows, v[:, order].numpy(), name, "unit")]
-        maps += [("divisive pool P", rows, rows, p.numpy(), "from unit", "unit")]
-    figure, (axes,) = panels(len(maps), size=2.5, sharex=False, sharey=False)
-    for ax, (title, across, up, values, xlabel, ylabel) in zip(axes, maps, strict=True):
-        limit = max(float(np.quantile(abs(values), 0.99)), 1e-9)
-        ax.pcolormesh(across, up, values, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
-        ax.set(title=f"{title} (red: +{limit:.2g})", xlabel=xlabel, ylabel=ylabel)
+        v, p = (pool.detach().numpy() for pool in division.pools())
+        divisive = "divisive weight"
+        maps["divided_by_inputs"] = (
+            neuron,
+            unit,
+            v[:, order],
+            divisive,
+            "How much each input neuron divides each unit (V).",
+        )
+        maps["divided_by_units"] = (
+            (rows, "dividing unit"),
+            unit,
+            p,
+            divisive,
+            "How much the units divide each other (P).",
+        )
+    figure, axes = separate_panels(len(maps), most_columns=2)
+    figure.set_figwidth(figure.get_figwidth() + 0.6)
+    for ax, (name, (across, up, values, quantity, caption)) in zip(axes, maps.items(), strict=True):
+        top = max(float(np.quantile(abs(values), 0.99)), 1e-9)
+        signed: Any = (
+            {"cmap": "RdBu_r", "vmin": -top} if values.min() < 0 else {"cmap": "Reds", "vmin": 0}
+        )
+        mesh = ax.pcolormesh(across[0], up[0], values, vmax=top, rasterized=True, **signed)
+        ax.set(xlabel=across[1], ylabel=up[1])
+        figure.colorbar(mesh, label=quantity)
+        figure.panel(ax, name, caption)
     return figure
 
 
 def units(probe: Probe) -> Figure:
-    """The most strongly tuned item units, a colour for each. Look for responses that saturate with
-    gain, and on the right for a last layer that grows sparser with certainty."""
+    """Responses of hidden units."""
     decides = "posterior" in probe.labels
-    figure, ((tuning, contrast, *rest),) = panels(2 + decides, size=2.9, sharex=False, sharey=False)
+    figure, (tuning, contrast, *rest) = separate_panels(2 + decides)
     space = probe.task.population.space
     reach = space.period / 2 if isinstance(space, Circle) else min(probe.task.span, 90)
     s = reach * torch.linspace(-1, 1, 61, dtype=torch.float64)
@@ -84,32 +112,55 @@ def units(probe: Probe) -> Figure:
     curves = [probe.respond(s, torch.full_like(s, gain)) for gain in shown]
     gains = torch.logspace(np.log10(shown[0] / 4), np.log10(shown[-1] * 4), 30)
     for unit, colour in zip(
-        curves[-1].std(0).argsort(descending=True)[:UNITS], COLOURS, strict=False
+        curves[-1].std(0).argsort(descending=True)[:UNITS], colours(), strict=False
     ):
         for gain, curve, dash in zip(shown, curves, DASHES[-len(shown) :], strict=True):
-            label = f"{gain:.3g}" if colour == COLOURS[0] else None
+            label = f"_unit {unit + 1}, gain {gain:.3g}"
             tuning.plot(s.numpy(), curve[:, unit].numpy(), dash, color=colour, label=label)
         best = s[curves[-1][:, unit].argmax()].expand(len(gains))
-        contrast.plot(gains.numpy(), probe.respond(best, gains)[:, unit].numpy(), color=colour)
-    tuning.set(title="tuning", xlabel="stimulus (°)", ylabel="rate (a.u.)")
-    tuning.legend(title="gain")
-    contrast.set(title="contrast response", xlabel="gain (peak spikes)", ylabel="rate (a.u.)")
+        contrast.plot(
+            gains.numpy(),
+            probe.respond(best, gains)[:, unit].numpy(),
+            color=colour,
+            label=f"unit {unit + 1}",
+        )
+    for gain, dash in zip(shown, DASHES[-len(shown) :], strict=True):
+        tuning.plot([], [], dash, color=ink(), label=f"gain {gain:.3g}")
+    tuning.set(xlabel="stimulus (°)", ylabel="rate (arbitrary units)")
+    contrast.set(xlabel="gain (peak spikes)", ylabel="rate (arbitrary units)")
+    for ax in (tuning, contrast):
+        ax.legend(labelspacing=0.2)
+    figure.panel(
+        tuning,
+        "tuning",
+        "Tuning curves of the most strongly tuned units at the top of the first stage, with "
+        "a colour for each.",
+    )
+    figure.panel(
+        contrast,
+        "contrast_response",
+        "The rates of those units against the gain, each at its preferred stimulus.",
+    )
     plain_log(contrast, "x")
     for ax in rest:
         certainty, rates = abs(2 * probe.labels["posterior"] - 1), probe.last.abs()
         sparsity = 1 - rates.mean(1).square() / rates.square().mean(1).clamp_min(1e-30)
         points(ax, binned(certainty, sparsity.numpy(), certainty // 0.1))
-        ax.set(title="sparsity", xlabel="certainty, |2p − 1|", ylabel="1 − mean² / mean square")
+        ax.set(xlabel="certainty, |2 × posterior − 1|", ylabel="sparsity of the last layer")
+        figure.panel(
+            ax,
+            "sparsity",
+            "Sparsity, 1 − mean² / mean square of the rates, against the network's "
+            "certainty. It is 0 if all units are equally active.",
+        )
     return figure
 
 
 def local_evidence(probe: Probe) -> Figure:
-    """Left: an item's log likelihood ratio, read linearly from the item layer on held-out items
-    above −6, should lie on the diagonal at each gain. Right: two items should pool as log-sum-exp,
-    which peaks where they are equal, and not as the flat line of the max rule."""
+    """The log likelihood ratio of an item is the evidence that it is a target."""
     task, trials = cast(TargetTask, probe.task), probe.trials
     pools = task.question == "detect" and task.mean_is_enough and max(task.set_sizes) > 1
-    figure, ((left, *rest),) = panels(1 + pools, size=3, sharex=False, sharey=False)
+    figure, (left, *rest) = separate_panels(1 + pools)
     mask, side = trials.evidence.mask, int(task.question == "categorize")
     top = [rates for rates in probe.rates.values() if rates.ndim == 3][-1]
     d = task.local_llr(trials.evidence, side)
@@ -124,7 +175,13 @@ def local_evidence(probe: Probe) -> Figure:
         rows = np.flatnonzero(held_out & (gain == level))[:400]
         left.plot(llr[rows], read[rows], ".", alpha=0.5, label=f"{level:.3g}", rasterized=True)
     diagonal(left, *np.quantile(llr, [0.002, 0.998]))
-    left.set(xlabel="analytic ratio (nats)", ylabel="read from the network (nats)")
+    left.set(xlabel="item's log likelihood ratio (nats)", ylabel="read from the network (nats)")
+    figure.panel(
+        left,
+        "decoded",
+        "Its value as read linearly from the last item layer, on held-out items above −6 "
+        "nats. A perfect reading lies on the diagonal.",
+    )
     left.legend(title="gain")
     for ax in rest:
         both = mask[:, 1] & live[:, :2].any(1)
@@ -144,34 +201,52 @@ def local_evidence(probe: Probe) -> Figure:
         ax.set(
             xlim=(-8, 8),
             ylim=(-0.4, 1.2),
-            xlabel="d₂ − d₁ (nats)",
-            ylabel="pooled less the larger (nats)",
+            xlabel="second ratio − first (nats)",
+            ylabel="pooled − larger ratio (nats)",
         )
-        ax.legend()
+        ax.legend(loc="upper right", labelspacing=0.2)
+        figure.panel(
+            ax,
+            "pooling",
+            "How the network pools the ratios of two items (dots), beside the optimal "
+            "log-sum-exp and the max rule (lines).",
+        )
     return figure
 
 
 def choice_feedback(probe: Probe) -> Figure:
-    """The posterior for one remembered population near the boundary. Before the choice is fed back
-    it covers both sides; after it, the network (dots) should keep only the chosen one."""
+    """The posterior over orientation for one remembered stimulus near the boundary, before the
+    choice is fed back and after either choice."""
     task, trials = cast(SelfConsistent, probe.task), probe.trials
     t = (task.space.measurement(trials.remembered) - 3).abs().argmin()[None]
     figure, ((ax,),) = panels(1, size=3.2)
     grid, remembered = task.grid.numpy(), trials.remembered[:, t]
     step = grid[1] - grid[0]
     ax.plot(
-        grid, task.log_posterior(remembered, 0)[0].exp().numpy() / step, color="0.5", label="before"
+        grid,
+        task.log_posterior(remembered, 0)[0].exp().numpy() / step,
+        color="0.5",
+        label="observer, before the choice",
     )
-    for choice, name, colour in ((1, "cw", COLOURS[0]), (-1, "ccw", COLOURS[1])):
+    for choice, name, colour in (
+        (1, "clockwise", colours()[0]),
+        (-1, "counterclockwise", colours()[1]),
+    ):
         output = probe.network.respond(*(held[t] for held in trials.counts), torch.tensor([choice]))
-        ax.plot(grid, task.log_posterior(remembered, choice)[0].exp().numpy() / step, color=colour)
+        ax.plot(
+            grid,
+            task.log_posterior(remembered, choice)[0].exp().numpy() / step,
+            color=colour,
+            label=f"_observer, after {name}",
+        )
         ax.plot(
             grid,
             output.log_posterior[0].softmax(0).numpy() / step,
             ".",
             color=colour,
-            label=f"after {name}",
+            label=f"network, after {name}",
         )
-    ax.set(xlabel="θ (°)", ylabel="posterior density (1/°)")
-    ax.legend()
+    ax.plot([], [], color=ink(), label="observer, after the choice")
+    ax.set(xlabel="orientation (° from the boundary)", ylabel="posterior density (1/°)")
+    figure.legend(loc="outside upper center", labelspacing=0.2)
     return figure

@@ -7,7 +7,16 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor, nn
 
-from ppcnet.analysis.figures.canvas import COLOURS, Figure, binned, draw, panels, plain_log
+from ppcnet.analysis.figures.canvas import (
+    Figure,
+    binned,
+    colours,
+    draw,
+    ink,
+    panels,
+    plain_log,
+    separate_panels,
+)
 from ppcnet.analysis.scoring.comparison import Comparison
 from ppcnet.analysis.scoring.probe import Probe
 from ppcnet.networks.recording import layers
@@ -41,23 +50,17 @@ def activity_over_time(probe: Probe) -> Figure:
     figure, (axes,) = panels(EXAMPLES, size=3)
     for ax, share in zip(axes, np.linspace(0.15, 0.85, EXAMPLES), strict=True):
         trial = ranked[int(share * len(ranked))]
-        extent = (0.5, z.shape[1] + 0.5, 0.5, len(order) + 0.5)
-        image = ax.imshow(
-            z[trial][:, order].T.numpy(),
-            "RdBu_r",
-            vmin=-2.5,
-            vmax=2.5,
-            aspect="auto",
-            origin="lower",
-            extent=extent,
-            interpolation="nearest",
+        steps, ranks = np.arange(z.shape[1]) + 1, np.arange(len(order)) + 1
+        own = z[trial][:, order].T.numpy()
+        image = ax.pcolormesh(
+            steps, ranks, own, cmap="RdBu_r", vmin=-2.5, vmax=2.5, rasterized=True
         )
-        place = np.interp(stimuli[trial].numpy(), preferred.numpy(), np.arange(1, len(order) + 1))
-        ax.plot(np.arange(1, len(place) + 1), place, "k.")
+        place = np.interp(stimuli[trial].numpy(), preferred.numpy(), ranks)
+        ax.plot(steps, place, "k.", label="stimulus")
         _epochs(ax, probe.trials.timeline)
     ticks = np.linspace(0, len(order) - 1, 5).round().astype(int)
     axes[0].set_yticks(ticks + 1, [f"{value:.3g}" for value in preferred[ticks].round(decimals=1)])
-    axes[0].set_ylabel(f"unit of {_carrying(probe)}, by preferred stimulus (°)")
+    axes[0].set_ylabel("unit, by its preferred stimulus (°)")
     figure.colorbar(image, ax=axes, label="rate (SD from the unit's mean)")
     return figure
 
@@ -80,19 +83,19 @@ def trajectories(probe: Probe) -> Figure:
     axes_of_pca = torch.linalg.svd(every - every.mean(0)).Vh[:3]
     figure, (axes,) = panels(len(axes_of_pca) - 1, size=3, sharey=False)
     for component, ax in enumerate(axes, 1):
-        for (label, mean), colour in zip(means.items(), COLOURS, strict=False):
+        for (label, mean), colour in zip(means.items(), colours(), strict=False):
             x, y = ((mean - every.mean(0)) @ axes_of_pca[[0, component]].T).T.numpy()
             ax.plot(x, y, ".-", color=colour, label=label)
             ax.plot(x[0], y[0], "o", x[-1], y[-1], "s", color=colour, markersize=6)
-        ax.set(xlabel="component 1", ylabel=f"component {component + 1}")
+        ax.set(xlabel="principal component 1", ylabel=f"principal component {component + 1}")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return figure
 
 
 def posterior_over_time(probe: Probe) -> Figure:
     """The posterior that is read from the circuit at each step, on two trials near the boundary.
-    It is the prior until the boundary is shown. The fed-back choice then cuts away one side, and
-    the rest is held. The dot is the circuit's estimate, and the cross that of eq. 5."""
+    The choice is fed back in the epoch named feedback. The dot is the circuit's estimate, and the
+    cross that of the self-consistent observer."""
     task, trials = cast(Circuit, probe.task), probe.trials
     got, grid = task.read(trials, probe.output), task.grid.numpy()
     log_odds, _ = task.sides(task.likelihood(trials), trials.shown.width)
@@ -105,8 +108,8 @@ def posterior_over_time(probe: Probe) -> Figure:
         steps = np.arange(1, density.shape[1] + 1)
         image = ax.pcolormesh(steps, grid, density, cmap="Blues", vmin=0, vmax=0.1, rasterized=True)
         ax.axhline(0, color="0.3", linewidth=0.6)
-        ax.plot(steps[-1], float(got.estimate[trial]), "o", color=COLOURS[1], markersize=7)
-        ax.plot(steps[-1], float(teacher[trial]), "k+", markersize=7)
+        ax.plot(steps[-1], float(got.estimate[trial]), "o", color=colours()[1], markersize=7)
+        ax.plot(steps[-1], float(teacher[trial]), "+", color=ink(), markersize=7)
         _epochs(ax, trials.timeline)
     axes[0, 0].set_ylabel("orientation from the boundary (°)")
     figure.colorbar(image, ax=axes[0], label="posterior density (1/°)", extend="max")
@@ -132,7 +135,13 @@ def answers_over_time(probe: Probe) -> Figure:
                 label=name if sd is None or name == "optimal" else "network ± its SD",
             )
         if quantity == "estimate":
-            ax.plot(steps.numpy() + 1, trials.truth[trial, steps].numpy(), "k+", label="truth")
+            ax.plot(
+                steps.numpy() + 1,
+                trials.truth[trial, steps].numpy(),
+                "+",
+                color=ink(),
+                label="truth",
+            )
         _epochs(ax, trials.timeline)
     axes[0].set_ylabel("estimate (°)" if quantity == "estimate" else "posterior probability")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
@@ -163,11 +172,11 @@ def error_over_time(probe: Probe) -> Figure:
 
 def error_against_delay(comparison: Comparison) -> Figure:
     """RMS error of the circuit's estimate, against the two delays together. The observer forgets
-    nothing, so a circuit that holds its memory gives flat lines."""
+    nothing, so any rise with the delay is the circuit's own."""
     table = comparison.breakdown.loc["delay"]
-    figure, (axes,) = panels(2, size=3, sharey=False)
+    figure, axes = separate_panels(2)
     scores = {
-        "eq. 5": ("self-consistent", "rms_from_network"),
+        "the observer": ("self-consistent", "rms_from_network"),
         "the stimulus": ("network", "rms_from_stimulus"),
     }
     for ax, (name, (row, key)) in zip(axes, scores.items(), strict=True):
@@ -178,6 +187,7 @@ def error_against_delay(comparison: Comparison) -> Figure:
             ylabel=f"RMS distance from {name} (°)",
             ylim=(0, 1.15 * own[key].max()),
         )
+        figure.panel(ax, key, f"Its distance from {name}.")
     return figure
 
 

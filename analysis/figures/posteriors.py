@@ -5,7 +5,12 @@ from itertools import product
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from ppcnet.analysis.figures.canvas import COLOURS, Figure, panels, short
+from ppcnet.analysis.figures.canvas import (
+    Figure,
+    colours,
+    panels,
+    short,
+)
 from ppcnet.analysis.inference.jobs import Fit
 
 MOST = 8
@@ -14,8 +19,9 @@ MOST = 8
 
 def corner(fit: Fit) -> Figure:
     """Draws from the posterior: each parameter alone, with its 95% interval in dashes, and each
-    pair. Orange marks the maximum of the likelihood. A streak or a curve is a ridge, along which
-    the data cannot tell the parameters apart. Of many parameters, the first eight are shown."""
+    pair. The solid line and the large dot mark the maximum of the likelihood. A streak or a curve
+    would be a ridge, along which the data cannot tell the parameters apart. At most eight
+    parameters are shown."""
     assert fit.draws is not None
     free = [p for p in fit.parameters if p.name in fit.priors][:MOST]
     draws, best, names = fit.draws.head(1000).copy(), dict(fit.values), {}
@@ -35,13 +41,13 @@ def corner(fit: Fit) -> Figure:
             ax.remove()
             continue
         if i == j:
-            ax.hist(draws[x], 25, color=COLOURS[0], histtype="stepfilled", alpha=0.6)
-            ax.axvline(best[x], color=COLOURS[1])
+            ax.stairs(*np.histogram(draws[x], 25), color=colours()[0], fill=True, alpha=0.6)
+            ax.axvline(best[x], color=colours()[1])
             for end in ends[x]:
                 ax.axvline(end, color="0.3", linestyle="--", linewidth=0.7)
         else:
             ax.plot(draws[x], draws[y], ".", markersize=2, alpha=0.3, rasterized=True)
-            ax.plot(best[x], best[y], "o", color=COLOURS[1], markersize=4)
+            ax.plot(best[x], best[y], "o", color=colours()[1], markersize=4)
         ax.xaxis.set_major_locator(MaxNLocator(3))
         ax.yaxis.set_major_locator(MaxNLocator(3))
         if j or not i:

@@ -12,12 +12,15 @@ def confusion(shares: pd.DataFrame, margins: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(2, size=1.8 + 0.4 * len(shares))
     shown = (("best by AIC (%)", 100 * shares, 100), ("AIC above the true model", margins, 30))
     for ax, (title, table, top) in zip(axes, shown, strict=True):
-        ax.imshow(table, cmap="Blues", vmin=0, vmax=top, aspect="auto")
+        places = (np.arange(n) for n in table.shape[::-1])
+        mesh = ax.pcolormesh(*places, table, cmap="Blues", vmin=0, vmax=top)
+        figure.colorbar(mesh, label=title)
         for (row, column), value in np.ndenumerate(table.to_numpy()):
             colour = "white" if value > top / 2 else "black"
             ax.text(column, row, round(value), ha="center", va="center", color=colour)
         name_ticks(ax, list(table.columns))
-        ax.set(title=title, xlabel="fitted")
+        ax.set(label=title, xlabel="fitted model")
     axes[0].set_yticks(range(len(shares)), shares.index)
-    axes[0].set_ylabel("simulated")
+    axes[0].set(ylabel="simulated model", ylim=(len(shares) - 0.5, -0.5))
+    figure.set_figwidth(figure.get_figwidth() + 1.5)
     return figure

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from matplotlib.patches import Patch
 from scipy.special import ndtr, ndtri
 
 from ppcnet.analysis.auc import auc_by_external_noise
 from ppcnet.analysis.data.designs import as_shown
 from ppcnet.analysis.figures.canvas import (
-    COLOURS,
     Figure,
+    colours,
     draw,
+    ink,
     name_ticks,
     panels,
     plain_log,
@@ -64,7 +66,7 @@ def model_comparison(subjects: list[list[Fit]]) -> Figure:
         )
     ax.axhline(0, color="0.4", linewidth=0.8)
     name_ticks(ax, [fits[0].subject.title for fits in subjects] + ["mean"])
-    ax.set(xlabel="subject", ylabel=f"lead of {first}")
+    ax.set(xlabel="subject", ylabel=f"lead of {first} (log marginal likelihood)")
     figure.legend(loc="outside right upper", title="over")
     return figure
 
@@ -80,37 +82,46 @@ def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Figure:
     ]
     varying = varying or ["set size"]
     figure, axes = panels(len(tables), len(varying), size=2.4, sharex="row", sharey="row")
-    figure.set_figwidth(figure.get_figwidth() + 1.3)
+    figure.set_figwidth(figure.get_figwidth() + 1.8)
     truth, codes = task.answer
     for row, feature in zip(axes, varying, strict=True):
         together = not task.two_way or feature in ("target (°)", "distractor (°)", "change (°)")
         for ax, table in zip(row, tables.values(), strict=True):
             table = table.assign(x=_binned(table[feature]))
             for (answer, rows), colour in zip(
-                table.groupby(table["answer"] * (not together)), COLOURS, strict=False
+                table.groupby(table["answer"] * (not together)), colours(), strict=False
             ):
-                label = None if together else f"{truth} = {codes[answer]}"
+                label = "data" if together else f"data, {truth.replace('_', ' ')} = {codes[answer]}"
                 points(ax, _mean(rows, "observed"), color=colour, label=label)
                 fitted = _mean(rows, "predicted")
-                ax.plot(fitted["x"], fitted["y"], color=colour, linewidth=0.6)
+                ax.plot(fitted["x"], fitted["y"], color=colour, linewidth=0.6, label="_model")
                 low, high = fitted["y"] - fitted["se"], fitted["y"] + fitted["se"]
-                ax.fill_between(fitted["x"], low, high, color=colour, alpha=0.3, linewidth=0)
+                ax.fill_between(
+                    fitted["x"],
+                    low,
+                    high,
+                    color=colour,
+                    alpha=0.3,
+                    linewidth=0,
+                    label="_model ± SEM",
+                )
             ax.set_xlabel(feature)
             if "°" not in feature:
                 ax.locator_params(axis="x", integer=True)
         row[0].set_ylabel(
             f"fraction with response = {codes[1]}" if task.two_way else "fraction correct"
         )
-        if not together:
-            row[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
+        shown = row[-1].get_legend_handles_labels()[0]
+        shown.append(Patch(color=ink(), alpha=0.3, linewidth=0, label="model"))
+        row[-1].legend(handles=shown, loc="center left", bbox_to_anchor=(1, 0.5))
     for ax, name in zip(axes[0], tables, strict=True):
         ax.set_title(name)
     return figure
 
 
 def surface(tables: dict[str, pd.DataFrame]) -> Figure:
-    """Clockwise responses over the quantiles of target and distractor (Fig. 4C and D). The signed
-    max follows whichever is more tilted; the optimal rule tells the two apart."""
+    """Clockwise responses over the quantiles of target and distractor (Ma et al. 2015,
+    Fig. 4C and D), in the data and under each model."""
     shown = {"data": (next(iter(tables.values())), "observed")}
     shown |= {name: (table, "predicted") for name, table in tables.items()}
     figure, axes = panels(len(shown), size=2.5)
@@ -130,7 +141,8 @@ def surface(tables: dict[str, pd.DataFrame]) -> Figure:
 
 def auc(task: Search, subjects: list[list[Fit]]) -> Figure:
     """Area under the ROC curve that each rule predicts at its median fitted noise, before lapses
-    and decision noise (Fig. 1C). Dots are subjects: Φ(d′/√2) from hits and false alarms."""
+    and decision noise (Ma et al. 2015, Fig. 1C). Dots are subjects: Φ(d′/√2) from their hits
+    and false alarms."""
     assert isinstance(task.distractor, Gaussian)
     figure, ((ax,),) = panels(1, size=3.2)
     for fits in zip(*subjects, strict=True):
@@ -150,7 +162,13 @@ def auc(task: Search, subjects: list[list[Fit]]) -> Figure:
         ax.plot(table["auc"], label=fits[0].model)
     for first, *_ in subjects:
         rates = pd.concat(first.predicted).groupby("answer")["observed"].mean().clip(0.001, 0.999)
-        ax.plot(task.distractor.sd, ndtr(np.ptp(ndtri(rates.to_numpy())) / np.sqrt(2)), "ko")
+        ax.plot(
+            task.distractor.sd,
+            ndtr(np.ptp(ndtri(rates.to_numpy())) / np.sqrt(2)),
+            "o",
+            color=ink(),
+            label="_subject",
+        )
     ax.set(xlabel="external noise (°)", ylabel="area under ROC")
     plain_log(ax, "x")
     ax.legend()

@@ -7,7 +7,7 @@ from ppcnet.analysis.scoring.comparison import Comparison
 
 
 def estimates(comparison: Comparison) -> Figure:
-    """How far the network's estimate lies from the posterior mean: an optimal one stays at 0."""
+    """The network's estimate less the optimal one, with a dot for each trial."""
     figure, ((ax,),) = panels(1, size=3.2)
     for gain, rows in comparison.pictured("gain"):
         optimal, network = rows[["optimal/estimate", "network/estimate"]].head(400).to_numpy().T

@@ -60,11 +60,20 @@ class Recovery:
         write_table(folder / "fits.csv", self.table)
         write_table(folder / "confusion.csv", self.confusion.reset_index())
         subjects = len(self._aic) // len(self._aic.columns)
-        lead = f"{subjects} simulated subjects for each model. The table says which fitted best."
-        title = f"{self.config.task.title}: model recovery"
-        write_report(
-            folder, [Section(title, [lead], self.readable, self.figures, config(self.config))]
+        found = 100 * self.confusion.to_numpy().diagonal().mean()
+        section = Section(
+            f"{self.config.task.title}: model recovery",
+            f"The model that made the data fits best, by AIC, for {found:.0f}% of the subjects.",
+            tables=self.readable,
+            figures=self.figures,
+            config=config(self.config),
+            about=(
+                f"{self.config.task.in_words} Each model made {subjects} simulated subjects "
+                "(rows), and every model was fitted to them (columns)."
+            ),
+            links={name: name for name in ("confusion.csv", "fits.csv")},
         )
+        write_report(folder, [section])
 
     def __repr__(self) -> str:
         return "\n\n".join(

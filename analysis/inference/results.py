@@ -43,6 +43,8 @@ REJECTED = 0.01
 """A model fails the absolute check if its p value is below this."""
 ROUGH = 0.4
 """A standard error past which a marginal likelihood may be off by more than 1."""
+CLEAR = 3.0
+"""A smaller lead in log marginal likelihood is weak evidence."""
 CORNER_PLOTS = 12
 CRITERIA = {
     "log_likelihood": "log likelihood",
@@ -96,6 +98,12 @@ class Fits:
         return scores.groupby("subject").transform("first") - scores
 
     @cached_property
+    def _of_people(self) -> pd.DataFrame:
+        own = self.differences.set_axis(self.table.set_index(["subject", "model"]).index)
+        own = own[[not fit.subject.pooled for fit in self.fits]]
+        return own.groupby(["subject", "model"], sort=False).sum()
+
+    @cached_property
     def comparison(self) -> pd.DataFrame:
         """Those differences as mean and SEM over subjects, and how often each model is best.
 
@@ -104,9 +112,7 @@ class Fits:
 
         Someone who is fitted in several groups of experiments counts once, with their sum.
         """
-        own = self.differences.set_axis(self.table.set_index(["subject", "model"]).index)
-        own = own[[not fit.subject.pooled for fit in self.fits]]
-        own = own.groupby(["subject", "model"], sort=False).sum()
+        own = self._of_people
         models = own.groupby("model", sort=False)
         winners = own["aic"].groupby("subject").idxmax().str[1].value_counts()
         table = models.mean().join(models.sem().add_suffix("_se"))
@@ -176,6 +182,29 @@ class Fits:
         return [*notes, *remarks]
 
     @property
+    def verdict(self) -> str:
+        """Which model wins, and by how much."""
+        table = self.comparison
+        if len(table) == 1:
+            return f"Only {table.index[0]} was fitted, so there is no rival to compare it with."
+        best, second = table["log_marginal_likelihood"].nsmallest(2).index
+        of_people = self._of_people["log_marginal_likelihood"].unstack()
+        lead = of_people[second] - of_people[best]
+        is_clear = lead.sum() > CLEAR and not lead.mean() < 2 * lead.sem()
+        verdict = (
+            f"{best} describes the data best{'' if is_clear else ', but not clearly'}. It leads "
+            f"{second} by {with_error(lead.mean(), lead.sem(), '', digits=1)} in log "
+            "marginal likelihood"
+        )
+        if len(lead) == 1:
+            return f"{verdict}."
+        return (
+            f"{verdict}, on average over {len(lead)} subjects. If people differ, "
+            f"{table['pxp'].idxmax()} is the commonest model with a probability (pxp) of "
+            f"{table['pxp'].max():.2f}."
+        )
+
+    @property
     def readable_comparison(self) -> pd.DataFrame:
         table = self.comparison
         columns = {
@@ -216,11 +245,6 @@ class Fits:
             "The table gives the first model less each model, as mean ± SEM over subjects. A "
             "positive difference in likelihood, or a negative one in AIC or BIC, favours the first."
         )
-        if len(pxp := self.comparison["pxp"]) > 1:
-            lead += (
-                f" If people differ, {pxp.idxmax()} is the commonest model with a probability of "
-                f"{pxp.max():.2f} (protected exceedance probability)."
-            )
         fits = self.table.drop(columns="format_version").set_index(["subject", "model"])
         tables = {
             "Models": self.readable_comparison,
@@ -235,10 +259,18 @@ class Fits:
             ).set_index(["model", "parameter"]),
             "Trials used and left out": self.left_out,
         }
-        title = f"{self.config.task.title}: fitted observers"
-        write_report(
-            folder, [Section(title, [*self.notes, lead], tables, self.figures, config(self.config))]
+        task = self.config.task
+        section = Section(
+            f"{task.title}: fitted observers",
+            self.verdict,
+            [*self.notes, lead],
+            tables,
+            self.figures,
+            config(self.config),
+            about=f"{task.in_words} Each model is fitted to each subject's responses.",
+            links={name: name for name in ("fits.csv", "comparison.csv", "predictions.csv")},
         )
+        write_report(folder, [section])
         self.folder = folder
 
     def __repr__(self) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from torch import nn
 
-from ppcnet.analysis.figures import decisions, estimates, learned, over_time, values
+from ppcnet.analysis.figures import decisions, estimates, introduction, learned, over_time, values
 from ppcnet.analysis.figures.canvas import Figure, draw
 from ppcnet.analysis.formatting import readable, with_error
 from ppcnet.analysis.report import Section, write_report
@@ -112,6 +112,7 @@ class Result:
             )
         else:
             text += f"{', and '.join(said) or 'had no information to lose'}."
+        text += self._nearest_observer
         if scores.get("information_loss", 0) > 2 and self.steps:
             text += " That is far worse than the prior: was train.learning_rate too high?"
         if self.steps is not None and self.steps < train.steps:
@@ -120,13 +121,21 @@ class Result:
 
     def section(self, heading: str) -> Section:
         scores = self.config.task.response.scores
-        tables = {"All trials": readable(self.table, scores).T}
+        tables = {"Scores": readable(self.table, scores).T}
         for split, name in self.config.task.scored_by.items():
             rows = self.breakdown.loc[split].rename(index="{:.3g}".format, level="level")
             rows = rows.rename_axis([name, "observer"])
             tables[f"By {name}"] = readable(rows, scores)
         return Section(
-            heading, [self.verdict], tables, self.figures, config(self.config), self._earlier
+            heading,
+            self.verdict,
+            tables=tables,
+            figures=self.figures,
+            config=config(self.config),
+            about=self._about,
+            pictured=[name for name in ("trial", "network") if name in self.figures],
+            earlier=self._earlier,
+            links={"metrics.json": "metrics.json"},
         )
 
     def write(self, folder: Path) -> None:
@@ -146,4 +155,35 @@ class Result:
         figures = {
             name: draw(FIGURES[name], comparison) for name in comparison.task.response.figures
         }
-        return figures | learned.figures(Probe(self.config.task, self.network))
+        probe = Probe(self.config.task, self.network)
+        return introduction.figures(probe) | figures | learned.figures(probe)
+
+    @property
+    def _nearest_observer(self) -> str:
+        """A sentence, if the network's estimates are nearer to another than to its teacher's."""
+        distances = self.table.get("rms_from_network", pd.Series()).dropna()
+        teacher = self.config.task.observer_names[0]
+        if len(distances) < 2 or (nearest := distances.idxmin()) == teacher:
+            return ""
+        is_clear = distances[nearest] < distances[teacher] / 2
+        said = "It has become" if is_clear else "It is nearer to"
+        return (
+            f" {said} the {nearest} observer, and not the {teacher} one: it lies "
+            f"{distances[nearest]:.2g}° RMS from that one's estimate."
+        )
+
+    @property
+    def _about(self) -> str:
+        task, train = self.config.task, self.config.train
+        about = (
+            f"{task.in_words} The network sees the spikes of {task.population.neurons} neurons "
+            "in each population."
+        )
+        if not self.steps:
+            return about
+        teacher = (
+            "the true answers alone"
+            if train.targets == "labels"
+            else f"the {task.observer_names[0]} observer's answers"
+        )
+        return f"{about} It was trained for {self.steps:,} steps on {teacher}."

@@ -29,6 +29,11 @@ def demo(
             name: train(name, overrides, out=folder / name, resume=True, progress=progress)
             for name in CONFIGS
         }
-        sections = [result.section(name) for name, result in results.items()]
-        write_report(folder, sections, save_figures=False)
+        sections = [
+            result.section(name)._replace(
+                folder=name, links={"this run's report": f"{name}/report.html"}
+            )
+            for name, result in results.items()
+        ]
+        write_report(folder, sections)
     return results

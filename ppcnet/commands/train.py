@@ -140,4 +140,6 @@ def require_resumable(
 
 
 def _require_empty(run: Run, advice: str = "") -> None:
-    refuse_to_overwrite(run.folder, ["config.yaml", TUNING, "checkpoints", *OUTPUTS], advice)
+    refuse_to_overwrite(
+        run.folder, ["config.yaml", TUNING, "checkpoints", "observers", *OUTPUTS], advice
+    )

@@ -135,7 +135,12 @@ class Stage(nn.Sequential):
         limits.require_at_most(limits.WEIGHTS, weights, "weights in a stage of layers", advice)
         sizes = (units if i else inputs for i in range(depth))
         super().__init__(*(architecture.layer(size, units, in_time) for size in sizes))
-        self.outputs = units if depth else inputs
+        self.outputs, self.kind = units if depth else inputs, architecture.kind
+
+    def in_words(self, role: str = "") -> list[str]:
+        """A line for ``Network.outline``, unless the stage is empty."""
+        layers = "layer" if len(self) == 1 else "layers"
+        return [f"{len(self)} {self.kind} {layers} of {self.outputs} units{role}"] if self else []
 
     def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         """The mask keeps padding out of the budget of spikes."""
@@ -176,6 +181,12 @@ class Network(nn.Module):
             for name, stage in self.named_children()
             for i, layer in enumerate(stage if isinstance(stage, Stage) else (), 1)
         }
+
+    @property
+    def outline(self) -> list[str]:
+        """The stages in words, from the input on."""
+        stages = (stage for stage in self.children() if isinstance(stage, Stage))
+        return [*(line for stage in stages for line in stage.in_words()), "linear readout"]
 
     @property
     def first_stage(self) -> Stage:

@@ -65,6 +65,17 @@ class ItemNetwork(Network):
             return _without_padding(self.readout(rates).squeeze(-1), mask)
         return self.readout(self.pooled(self._pool(rates, mask))).squeeze(-1)
 
+    @property
+    def outline(self) -> list[str]:
+        stages = [
+            *self.displays.in_words(", the same for each display"),
+            *self.items.in_words(", the same for each item"),
+            *self.feedback.in_words(" that also get the mean over items"),
+        ]
+        if self.wiring["per_item"]:
+            return [*stages, "linear readout: the log posterior of each item"]
+        return [*stages, "mean over items", *self.pooled.in_words(), "linear readout: the answer"]
+
     def values_per_trial(self, counts: int) -> int:
         return super().values_per_trial(counts) * (counts // int(self.wiring["neurons"]))
 

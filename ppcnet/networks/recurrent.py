@@ -48,6 +48,18 @@ class RecurrentNetwork(Network):
             for name, layer in layers.items()
         }
 
+    @property
+    def outline(self) -> list[str]:
+        a = self.architecture
+        return [
+            *self.items.in_words(", the same at each step"),
+            "with the rates of the step before" + (", and the choice" if self.fed_back else ""),
+            *self.loop.in_words(),
+            f"{a.units} {a.kind} units, whose rates are carried to the next step",
+            *self.pooled.in_words(),
+            "linear readout: the answer at each step",
+        ]
+
     def forward(self, counts: Tensor) -> Tensor:
         """Map counts ``(trials, steps, neurons)`` to the task's output at every step."""
         outputs = []

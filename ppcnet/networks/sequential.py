@@ -45,6 +45,17 @@ class SequentialNetwork(Network):
     def grid(self) -> Tensor:
         return bin_centres(self.wiring["reach"], self.wiring["bins"])
 
+    @property
+    def outline(self) -> list[str]:
+        fed_back = "the choice, and " if self.architecture.choice_feedback else ""
+        return [
+            *self.sensory.in_words(),
+            "linear readout: the choice",
+            f"{fed_back}the counts as they are remembered",
+            *self.recall.in_words(),
+            "linear readout: the posterior and the estimate",
+        ]
+
     def one_item(self, counts: Tensor) -> tuple[Tensor, ...]:
         return counts, counts
 

@@ -35,7 +35,8 @@ class Study:
         tables: What the recipe has added, by the name of its section.
     """
 
-    def __init__(self, folder: Path, quick: bool, workers: Workers) -> None:
+    def __init__(self, name: str, folder: Path, quick: bool, workers: Workers) -> None:
+        self.name = name
         self.folder, self.quick, self.workers = folder, quick, workers
         self.sections: list[Section] = []
         self.tables: dict[str, pd.DataFrame] = {}
@@ -80,9 +81,9 @@ class Study:
         if table is not None:
             self.tables[name] = table
         shown = {} if table is None else {title: table.map(cell)}
-        self.sections.append(
-            Section(title, [finding], shown, {f"{name}_{k}": p for k, p in figures.items()})
-        )
+        links = {} if table is None else {f"{name}.csv": f"{name}.csv"}
+        named = {f"{name}_{key}": figure for key, figure in figures.items()}
+        self.sections.append(Section(title, finding, tables=shown, figures=named, links=links))
 
     @property
     def figures(self) -> dict[str, Figure]:
@@ -94,13 +95,23 @@ class Study:
         with board(self.folder / "summary", purge_step=0) as writer:
             for section in self.sections:
                 log_figures(writer, section.figures, 0)
+        reports = sorted(self.path("").rglob("report.html"))
+        runs = {
+            page.parent.relative_to(self.path("")).as_posix(): page.relative_to(
+                self.folder
+            ).as_posix()
+            for page in reports
+        }
         rough = [
-            Section("Quick form", ["Brief training and few trials: the numbers are rough."], {}, {})
+            "This is the quick form, with brief training and few trials: the numbers are rough."
         ]
-        write_report(self.folder, rough * self.quick + self.sections)
+        opening = Section(
+            f"The study {self.name}", STUDIES[self.name], rough if self.quick else (), links=runs
+        )
+        write_report(self.folder, [opening, *self.sections])
 
     def __repr__(self) -> str:
-        return "\n\n".join(f"{section.title}\n{section.paragraphs[0]}" for section in self.sections)
+        return "\n\n".join(f"{section.title}\n{section.verdict}" for section in self.sections)
 
 
 def study(
@@ -116,7 +127,7 @@ def study(
     if name not in STUDIES:
         raise InputError(unknown("study", name, STUDIES))
     folder, form = Path(out), f"{name}{' --quick' * quick}"
-    running = Study(folder, quick, Workers(jobs, scheduler, progress))
+    running = Study(name, folder, quick, Workers(jobs, scheduler, progress))
     with claimed(folder, "study"):
         marker = folder / "study.txt"
         if not marker.exists():

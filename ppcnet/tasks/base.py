@@ -87,6 +87,16 @@ class Task(Spec):
         return self.kind
 
     @property
+    def in_words(self) -> str:
+        """What happens on a trial, for a report. By default, how the class's docstring begins."""
+        own = type(self).__doc__ or f"The task is {self.kind}."
+        return " ".join(own.split("\n\n")[0].split())
+
+    @abstractmethod
+    def first_trial(self, trials: Any) -> dict[str, tuple[Tensor, Tensor]]:
+        """By a name for each population, its counts and the stimulus that drove it."""
+
+    @property
     def span(self) -> float:
         """How far from 0° stimuli can fall. A population on the line must reach past it."""
         return 90.0

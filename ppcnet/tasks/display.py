@@ -314,6 +314,16 @@ class DisplayTask(EncodedTask):
             **self.response.record(self.answers_to(trials, output.double())),
         }
 
+    def first_trial(self, trials: Trials) -> dict[str, tuple[Tensor, Tensor]]:
+        counts = trials.inputs[0][0].split(self.population.neurons, -1)
+        stimuli = trials.stimuli[0].view(-1, self.displays)
+        views = [""] if self.displays == 1 else [f"{name} display, " for name in self.display_names]
+        return {
+            f"{view}item {i + 1}": (counts[v][i], stimuli[i, v])
+            for v, view in enumerate(views)
+            for i in range(int(trials.evidence.shown[0].sum()))
+        }
+
     def plotted_against(self, evidence: Evidence) -> Columns:
         """Features in degrees of some noiseless displays, for the figures of a fit."""
         if self.displays > 1:

@@ -18,7 +18,7 @@ from ppcnet.tasks.trials import Layout
 
 
 class Sameness(DecisionTask):
-    """The items all equal a common mean, or are scattered about it."""
+    """Are the items of a display all the same, or scattered about a common mean?"""
 
     kind: str = "sameness"
     """search, change, sameness, self-consistent, or a task of your own."""

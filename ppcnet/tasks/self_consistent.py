@@ -143,6 +143,18 @@ class SelfConsistent(Task):
         return TaperedPrior(self.alpha, self.beta, 2 if self.taper == "raised-cosine" else 1)
 
     @property
+    def in_words(self) -> str:
+        return (
+            "An orientation is shown near a boundary. "
+            + (
+                "Its side is then given. "
+                if self.category_given
+                else "The first answer is a choice: is it clockwise or counterclockwise of it? "
+            )
+            + "The orientation must then be estimated from a noisy memory (Luu & Stocker 2018)."
+        )
+
+    @property
     def span(self) -> float:
         furthest = max(map(abs, [self.prior.reach, *(self.stimuli or ())]))
         return furthest + max(map(abs, self.boundary_shifts))
@@ -315,6 +327,10 @@ class SelfConsistent(Task):
             "estimate": examples["estimate"][chosen],
         }
         return RESPONSE.loss(output, target)
+
+    def first_trial(self, trials: Trials) -> dict[str, tuple[Tensor, Tensor]]:
+        held = zip(("as seen", "as remembered"), trials.counts, strict=True)
+        return {name: (counts[0], trials.theta[0]) for name, counts in held}
 
     def compare(self, trials: Trials, output: ChoiceAndEstimate, rng: Generator) -> Columns:
         """Each observer estimates after the network's choice, from what the network remembered."""

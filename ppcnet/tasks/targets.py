@@ -70,6 +70,29 @@ class TargetTask(DecisionTask):
         return f"{self.kind} ({self.question})"
 
     @property
+    def in_words(self) -> str:
+        sizes = " or ".join(map(str, sorted(set(self.set_sizes))))
+        many = "one" if self.targets == 1 else self.targets
+        if self.layout.of_changes:
+            shown, subject = (
+                f"A display of {sizes} items is shown twice.",
+                f"{many} of them changed",
+            )
+        else:
+            shown = (
+                f"{'Each of two displays' if self.displays == 2 else 'A display'} has {sizes} "
+                "items."
+            )
+            subject = f"{many} of them {'is a target' if self.targets == 1 else 'are targets'}"
+        question = {
+            "detect": f"Either {subject}, or none. Which is the case?",
+            "2afc": f"In one display, {subject}. In which?",
+            "localize": f"On every trial {subject}. Where?",
+            "categorize": f"On every trial {subject}. Clockwise or counterclockwise?",
+        }
+        return f"{shown} {question[self.question]}"
+
+    @property
     def asks_location(self) -> bool:
         return self.question == "localize"
 

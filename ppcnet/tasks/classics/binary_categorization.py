@@ -1,4 +1,4 @@
-"""Was the stimulus drawn from N(0, 3²) or from N(0, 12²)? (Qamar et al. 2013.)"""
+"""Orhan & Ma's binary categorization."""
 
 from typing import ClassVar
 
@@ -18,6 +18,8 @@ SDS = torch.tensor([category.sd for category in CATEGORIES], dtype=torch.float64
 
 
 class BinaryCategorization(Benchmark, DecisionTask):
+    """Was the stimulus drawn from N(0, 3²) or from N(0, 12²)? (Qamar et al. 2013.)"""
+
     items: ClassVar[int] = 1
 
     kind: str = "binary-categorization"

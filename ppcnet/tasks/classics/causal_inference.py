@@ -1,4 +1,4 @@
-"""Do two populations see one source or two? Sources are drawn from N(0, 10²)."""
+"""Orhan & Ma's causal inference."""
 
 import torch
 from numpy.random import Generator
@@ -15,6 +15,8 @@ SOURCE = Gaussian(sd=10)
 
 
 class CausalInference(Benchmark, DecisionTask):
+    """Do two populations see one source or two? Sources are drawn from N(0, 10²)."""
+
     kind: str = "causal-inference"
     gains: Several[PositiveFloat] = (0.5, 1.0, 1.5, 2.0, 2.5)
 

@@ -1,4 +1,4 @@
-"""Two populations see two stimuli, each uniform within ±20°. What is their sum?"""
+"""Orhan & Ma's coordinate transformation."""
 
 import torch
 from numpy.random import Generator
@@ -11,6 +11,8 @@ from ppcnet.tasks.classics.benchmark import WITHIN_20, EstimationBenchmark
 
 
 class CoordinateTransformation(EstimationBenchmark):
+    """Two populations see two stimuli, each uniform within ±20°. What is their sum?"""
+
     kind: str = "coordinate-transformation"
     gains: Several[PositiveFloat] = (0.25, 0.5, 0.75, 1.0, 1.25)
 

@@ -1,4 +1,4 @@
-"""Two populations see one stimulus, uniform within ±20°. What is it?"""
+"""Orhan & Ma's cue combination."""
 
 import torch
 from numpy.random import Generator
@@ -11,6 +11,8 @@ from ppcnet.tasks.classics.benchmark import WITHIN_20, EstimationBenchmark
 
 
 class CueCombination(EstimationBenchmark):
+    """Two populations see one stimulus, uniform within ±20°. What is it?"""
+
     kind: str = "cue-combination"
     gains: Several[PositiveFloat] = (0.25, 0.5, 0.75, 1.0, 1.25)
 

@@ -106,6 +106,10 @@ class TaskInTime(Task):
             for rows, steps in zip(groups, examples["steps"][groups[:, -1]].tolist(), strict=True)
         ]
 
+    def first_trial(self, trials: Any) -> dict[str, tuple[Tensor, Tensor]]:
+        steps = zip(trials.counts[0, :, : self.population.neurons], trials.stimuli[0], strict=True)
+        return {f"step {i}": step for i, step in enumerate(steps, 1)}
+
     def inputs(self, examples: Columns) -> tuple[Tensor, ...]:
         return (examples["counts"],)
 

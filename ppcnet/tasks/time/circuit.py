@@ -152,6 +152,18 @@ class Circuit(TaskInTime):
         return self
 
     @property
+    def in_words(self) -> str:
+        return (
+            "An orientation is shown, and must be held in memory. A boundary then appears, and the "
+            + (
+                "orientation's side is given. "
+                if self.category_given
+                else "first answer is the side on which the orientation lay. "
+            )
+            + "After a second delay, the orientation must be estimated."
+        )
+
+    @property
     def epochs(self) -> Epochs:
         return {
             "stimulus": self.stimulus_steps,

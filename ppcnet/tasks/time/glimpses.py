@@ -69,6 +69,10 @@ class Glimpses(SequenceTask):
         return self.search.span
 
     @property
+    def in_words(self) -> str:
+        return "Glimpses of changing reliability follow each other. Has any held the target?"
+
+    @property
     def epochs(self) -> Epochs:
         return {"glimpses": self.steps}
 

@@ -47,6 +47,10 @@ class Tracking(SequenceTask):
         return self
 
     @property
+    def in_words(self) -> str:
+        return "A stimulus drifts at random. At every step, where is it, and how sure is that?"
+
+    @property
     def epochs(self) -> Epochs:
         return {"stimulus": self.steps}
 
