@@ -28,6 +28,12 @@ TEST_SCORES = (
     "estimate_rmse",
     "excess_error",
 )
+FINAL = {
+    "information_loss": ("final information loss %", 100),
+    "estimate_rmse": ("final RMS from observer °", 1),
+    "excess_error": ("final excess error %", 100),
+}
+"""The table of HParams has room only for its first settings, so these are listed among them."""
 HEADLINES = ("information_loss", "rms_from_network", "excess_error")
 OBSERVERS = "observers"
 
@@ -119,6 +125,11 @@ def log_result(folder: Path, result: Result) -> None:
         and key != "task.population.table"
     }
     scores = {f"test/{key}": value for key, value in result.metrics.items() if key in TEST_SCORES}
+    settings |= {
+        title: factor * result.metrics[key]
+        for key, (title, factor) in FINAL.items()
+        if key in result.metrics
+    }
     steps = result.config.train.steps
     with ExitStack() as stack:
         writer = stack.enter_context(board(folder, filename_suffix=".test"))
@@ -134,9 +145,9 @@ def log_result(folder: Path, result: Result) -> None:
 
 
 def _tag(score: Score) -> str:
-    """The numbers decide what TensorBoard shows first."""
-    group = "1 distance from the observer" if score.key in HEADLINES else "2 other scores"
-    return f"{group}/{score.title}{f' ({score.unit})' if score.unit else ''}"
+    """The numbers decide what TensorBoard shows first. A bracket would cost a line its colour."""
+    group = "1 distance" if score.key in HEADLINES else "2 scores"
+    return f"{group}/{score.title} {score.unit}".strip()
 
 
 def _as_plain_text(caption: str) -> str:
