@@ -1,103 +1,84 @@
-"""What a GPU gains over the CPU: in sampling, in large batches, and from compiled steps.
-
-It skips without CUDA. ``--device cpu`` runs the same code with the CPU on both sides.
-"""
+"""What a GPU gains over the CPU, in trials a second and in whole commands. Needs CUDA."""
 
 import argparse
+import json
 import sys
-from collections.abc import Callable
-from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
 
 import torch
+from lightning.pytorch import Callback, Trainer
 
 import ppcnet
-from benchmarks.measure import seconds
-from ppcnet.runtime.seeds import stream
+from benchmarks.measure import command
 from ppcnet.trainers.loop import optimize
 from ppcnet.trainers.module import Learner
 
+TARGET = 20
+WARM_UP = 130
+"""Steps that are not timed. By then the trials that were drawn ahead have been used."""
+
+
+class Clock(Callback):
+    """Times the steps of some seconds, after the warm-up."""
+
+    start = rate = 0.0
+
+    def on_train_batch_end(self, trainer: Trainer, learner: Any, *_: Any, **__: Any) -> None:
+        timed = trainer.global_step - WARM_UP
+        if timed < 0 or timed % 20:
+            return
+        assert learner.last_loss is not None  # which waits for the device
+        if not timed:
+            self.start = perf_counter()
+        elif (elapsed := perf_counter() - self.start) > 2:
+            self.size, self.step = learner.batches.size, elapsed / timed
+            self.rate, trainer.should_stop = self.size / self.step, True
+
+
+def speed(line: str, device: str) -> float:
+    config, *changes = line.split()
+    learner = Learner(ppcnet.read_config(config, [*changes, "train.steps=100000"]))
+    optimize(learner, torch.device(device), [clock := Clock()])
+    print(
+        f"  {device}: {clock.size:,} trials in {1000 * clock.step:.2f} ms, {clock.rate:,.0f} "
+        "a second"
+    )
+    return clock.rate
+
+
+def whole_command(line: str, device: str) -> None:
+    with TemporaryDirectory() as out:
+        seconds, _ = command("train", *line.split(), f"train.device={device}", "--out", out)
+        metrics = json.loads(Path(out, "metrics.json").read_text())
+    loss = metrics.get("information_loss", metrics.get("excess_error"))
+    print(f"  train on {device}: {seconds:.1f} s, {100 * loss:.2g}%", flush=True)
+
+
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-parser.add_argument("--batches", type=int, nargs="+", default=[512, 8192, 65536])
+parser.add_argument(
+    "configs",
+    nargs="*",
+    default=["search", "self-consistent", "tracking", "self-consistent-circuit"],
+    help="each may have overrides after its name",
+)
+parser.add_argument(
+    "--commands", nargs="*", default=["cpu", "cuda"], help="devices to train whole runs on"
+)
 options = parser.parse_args()
-device = options.device
-if device == "cuda" and not torch.cuda.is_available():
+if not torch.cuda.is_available():
     print("Skipped: PyTorch finds no CUDA device.")
     sys.exit()
 
-
-def milliseconds(work: Callable[[], object]) -> float:
-    """After a warm-up, and including the wait for the device."""
-
-    def finished() -> None:
-        work()
-        getattr(torch, device).synchronize()
-
-    seconds(finished, repeats=5)
-    return 1000 * seconds(finished, repeats=11)
-
-
-def report(what: str, baseline: float, ours: float) -> None:
-    print(f"  {what:34}{baseline:9.2f} ms{ours:9.2f} ms{baseline / ours:7.1f} times", flush=True)
-
-
-def sampling(trials: int) -> None:
-    """Spikes and the observer's targets: drawn on the CPU and copied, or drawn on the device."""
-    task, rng = ppcnet.read_config("search").task, stream(0, "benchmark")
-    shown = task.sample(trials, rng)
-
-    def draw(where: str) -> tuple[torch.Tensor, torch.Tensor]:
-        counts = task.population.sample(shown.stimuli.to(where), shown.reliability.to(where), rng)
-        return counts.to(device), task.optimal(task.population.decode(counts)).to(device)
-
-    rates = (shown.reliability[..., None] * task.population.tuning(shown.stimuli)).to(device)
-    bias = float((draw(device)[0] - rates).sum() / rates.sum().sqrt())
-    if abs(bias) > 5:
-        raise SystemExit(f"spikes drawn on {device} are biased by {bias:.1f} standard errors")
-    report("sampling on the device", *(milliseconds(partial(draw, d)) for d in ("cpu", device)))
-
-
-def training(config: str, trials: int) -> None:
-    """Whole steps as ppcnet takes them: sampling, the copy, the gradient and SOAP."""
-
-    def step(where: str, steps: int = 60) -> float:
-        changes = {"train.batch_size": trials, "train.steps": steps, "train.device": where}
-        learner = Learner(ppcnet.read_config(config, changes))
-        return 1000 * seconds(partial(optimize, learner, [])) / steps
-
-    step(device, steps=3)
-    report(f"{config} step", step("cpu"), step(device))
-
-
-def compiled(trials: int) -> None:
-    """The gradient alone, against eager mode on the same device. CUDA also captures a graph."""
-    experiment = ppcnet.read_config("search")
-    task, network = experiment.task, experiment.initial_network().to(device)
-    examples = task.examples(trials, stream(0, "benchmark"), "observer")
-    batch = {name: column.to(device) for name, column in examples.items()}
-
-    def loss() -> torch.Tensor:
-        return task.loss(network(*task.inputs(batch)), batch)
-
-    def gradient(function: Callable[[], torch.Tensor]) -> None:
-        torch.compiler.cudagraph_mark_step_begin()
-        network.zero_grad()
-        function().backward()
-
-    eager = milliseconds(partial(gradient, loss))
-    for name, mode in {"compiled": "default", "graph-captured": "reduce-overhead"}.items():
-        torch.compiler.reset()
-        work = partial(gradient, torch.compile(loss, mode=mode))
-        once = seconds(work)
-        report(f"{name} ({once:.0f} s to compile)", eager, milliseconds(work))
-
-
-print(
-    torch.cuda.get_device_name() if device == "cuda" else "CPU only", f"torch {torch.__version__}"
-)
-for size in options.batches:
-    print(f"{size:,} trials: baseline, {device}, and the gain")
-    sampling(size)
-    training("search", size)
-    training("self-consistent", size)
-    compiled(size)
+print(torch.cuda.get_device_name(), f"torch {torch.__version__}")
+gains = []
+for line in options.configs:
+    print(line)
+    gains.append(speed(line, "cuda") / speed(line, "cpu"))
+    print(f"  {gains[-1]:.1f} times the trials a second (target {TARGET})", flush=True)
+    for device in options.commands:
+        whole_command(line, device)
+if min(gains) < TARGET:
+    raise SystemExit("target missed")

@@ -48,7 +48,9 @@ class Snapshots(Callback):
 
 def ours(seed: int) -> float:
     snapshots = Snapshots()
-    optimize(Learner(experiment.model_copy(update={"seed": seed})), "cpu", [snapshots])
+    optimize(
+        Learner(experiment.model_copy(update={"seed": seed})), torch.device("cpu"), [snapshots]
+    )
     return next(time for time, network in snapshots.taken if information_loss(network) <= GOAL)
 
 

@@ -31,7 +31,7 @@ def weights_held() -> Iterator[None]:
         _HELD.reset(token)
 
 
-def _may_be_held(method: Callable[[Any], T]) -> Callable[[Any], T]:
+def _may_be_held[T](method: Callable[[Any], T]) -> Callable[[Any], T]:
     @wraps(method)
     def weights(layer: nn.Module) -> T:
         if (held := _HELD.get()) is None:

@@ -37,6 +37,6 @@ class MeasurementNoise(Spec):
         return None, Evidence.from_measurements(space, measurement, precision, mask)
 
 
-def mean_information(reliability: T, set_size: T, alpha: float) -> T:
+def mean_information[T: (float, Tensor)](reliability: T, set_size: T, alpha: float) -> T:
     """Of one item among several, from that of an item alone: ``σ⁻²·N^−α``."""
     return reliability * set_size**-alpha

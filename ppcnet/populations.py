@@ -18,6 +18,7 @@ from torch import Tensor
 
 from ppcnet.errors import InputError
 from ppcnet.evidence import Evidence
+from ppcnet.numerics.counts import poisson
 from ppcnet.runtime import limits
 from ppcnet.runtime.seeds import stream
 from ppcnet.spaces import CIRCLE, LINE, Circle, Space
@@ -319,14 +320,6 @@ def fisher_information(rates: Callable[[Tensor], Tensor], stimuli: Tensor) -> Te
     """Of independent Poisson neurons at each stimulus, in 1/degrees²."""
     below, above = (rates(stimuli + step).sqrt() for step in (-5e-3, 5e-3))
     return 4 * ((above - below) / 0.01).square().sum(-1)
-
-
-def poisson(rates: Tensor, rng: Generator) -> Tensor:
-    if rates.is_cpu:  # where NumPy draws twice as fast
-        return torch.from_numpy(rng.poisson(rates.numpy())).float()
-    seed = int(rng.integers(2**63))
-    generator = None if rates.is_meta else torch.Generator(rates.device).manual_seed(seed)
-    return torch.poisson(rates, generator)
 
 
 def _exp(log_rates: Tensor) -> Tensor:

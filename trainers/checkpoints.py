@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.io import TorchCheckpointIO
+from lightning.pytorch.utilities import move_data_to_device
 
 from ppcnet.runtime.files import write_atomically
-from ppcnet.runtime.signals import handled_by
+from ppcnet.runtime.signals import handled_by, stop_requested
 from ppcnet.trainers.module import Learner
 from ppcnet.trainers.runs import Run
 
@@ -20,7 +21,7 @@ class AtomicCheckpointIO(TorchCheckpointIO):
 
     def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
         buffer = BytesIO()
-        torch.save(checkpoint, buffer)
+        torch.save(move_data_to_device(checkpoint, "cpu"), buffer)  # to open anywhere
         write_atomically(Path(path), buffer.getvalue())
 
 
@@ -42,6 +43,7 @@ class Checkpoints(Callback):
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         train, step = self.learner.experiment.train, trainer.global_step
+        self.signal = self.signal or stop_requested()
         trainer.should_stop = trainer.strategy.reduce_boolean_decision(bool(self.signal), all=False)
         if step in (train.snapshots or ()):
             self._save(trainer, self.run.snapshot(step))

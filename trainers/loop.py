@@ -27,21 +27,20 @@ from ppcnet.trainers.progress import Progress
 from ppcnet.trainers.runs import Checkpoint, Run
 
 
-def optimize(learner: Learner, device: str, callbacks: list[Callback], **fit_options: Any) -> None:
+def optimize(
+    learner: Learner, device: torch.device, callbacks: list[Callback], **fit_options: Any
+) -> None:
     """Take the steps that are left."""
-    train = learner.experiment.train
-    hidden = cuda_hidden(train.processes > 1) if device == "cpu" else nullcontext()
+    train, on_gpu = learner.experiment.train, device.type == "cuda"
     with (
-        threads(train.threads),
-        _numerics(),
-        _quiet(),
-        hidden,
+        _settings(train.threads),
+        nullcontext() if on_gpu else cuda_hidden(train.processes > 1),
         torch.random.fork_rng(devices=[]),
         TemporaryDirectory() as empty,
     ):
         trainer = (_WithRanks if train.processes > 1 else Trainer)(
-            accelerator=device,
-            devices=train.processes,
+            accelerator=device.type,
+            devices=[device.index or 0] if on_gpu and train.processes == 1 else train.processes,
             strategy="ddp_spawn" if train.processes > 1 else "auto",
             max_steps=train.steps,
             callbacks=callbacks,
@@ -68,15 +67,17 @@ class _WithRanks(Trainer):
         super().__init__(**options)
         self.errors = multiprocessing.get_context("spawn").SimpleQueue()
 
-    def _fit_impl(self, *arguments: Any, **options: Any) -> None:  # a rank calls no public hook
+    def _fit_impl(self, model: Any, *arguments: Any, **options: Any) -> None:
+        """A rank calls no public hook."""
         try:
-            super()._fit_impl(*arguments, **options)
+            with _settings(model.experiment.train.threads):
+                super()._fit_impl(model, *arguments, **options)
         except (PpcnetError, OSError) as error:
             self.errors.put(error)
             raise
 
 
-def train_run(learner: Learner, run: Run, device: str, progress: bool) -> Checkpoint:
+def train_run(learner: Learner, run: Run, device: torch.device, progress: bool) -> Checkpoint:
     """Train into a run folder, from its checkpoint if it has one."""
     monitor, checkpoints = Monitor(learner, run.folder), Checkpoints(learner, run)
     callbacks = [checkpoints, monitor, *[Progress(monitor)] * progress]
@@ -93,6 +94,27 @@ def train_run(learner: Learner, run: Run, device: str, progress: bool) -> Checkp
         message = f"stopped and saved at step {saved.steps}"
         raise Interrupted(message, checkpoints.signal or signal.SIGTERM)
     return saved
+
+
+@contextmanager
+def _settings(cpu_threads: int) -> Iterator[None]:
+    """Of a process that trains, whether it is the user's own or a rank."""
+    with threads(cpu_threads), _numerics(), _quiet(), _within_memory():
+        yield
+
+
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        on_gpu = isinstance(error, torch.OutOfMemoryError)
+        if not (on_gpu or isinstance(error, MemoryError) or "allocate memory" in str(error)):
+            raise
+        raise PpcnetError(
+            f"training ran out of {'GPU ' if on_gpu else ''}memory; lower train.batch_size or "
+            "network.units, or in a sweep --jobs"
+        ) from None
 
 
 @contextmanager

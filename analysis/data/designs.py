@@ -17,7 +17,7 @@ SHARP = 1e7
 """A precision that stands for no noise."""
 
 
-def as_shown(task: T, trials: pd.DataFrame) -> T:
+def as_shown[T: DisplayTask](task: T, trials: pd.DataFrame) -> T:
     """The task at the set sizes of a table, checked as a config would be."""
     shown = read_config(task, {"task.set_sizes": sorted(set(trials["set_size"].tolist()))}).task
     assert isinstance(shown, type(task))

@@ -57,7 +57,7 @@ def _parse(table: TrialTable, cells: Cells) -> pd.DataFrame:
 
 def _groups(cells: Cells, groups: tuple[str, ...] | None) -> pd.Series | str:
     if groups is None:
-        return cells["fit_group"] if "fit_group" in cells else "all"  # noqa: SIM401
+        return cells["fit_group"] if "fit_group" in cells else "all"
     of_experiment = {label(part.strip()): group for group in groups for part in group.split("+")}
     named = cells.levels("experiment").map(of_experiment)
     cells.refuse("experiment", named.isna(), f"one that is in fit.groups, {', '.join(groups)}")

@@ -59,7 +59,7 @@ def activity_over_time(probe: Probe) -> Figure:
         ax.plot(steps, place, "k.", label="stimulus")
         _epochs(ax, probe.trials.timeline)
     ticks = np.linspace(0, len(order) - 1, 5).round().astype(int)
-    axes[0].set_yticks(ticks + 1, [f"{value:.3g}" for value in preferred[ticks].round(decimals=1)])
+    axes[0].set_yticks(ticks + 1, [f"{value:.3g}" for value in preferred.numpy()[ticks].round(1)])
     axes[0].set_ylabel("unit, by its preferred stimulus (°)")
     figure.colorbar(image, ax=axes, label="rate (SD from the unit's mean)")
     return figure

@@ -172,7 +172,7 @@ class AnchoredSearch(Search):
 
     def _linearize(self, moving: NDArray[np.bool_], blurred: float) -> Array:
         """Measure the slopes at the anchor. Gives how far each parameter may go from it."""
-        reach = {
+        reach: Values = {
             p.name: r for p, r, m in zip(self.surface.free, self.reach, moving, strict=True) if m
         }
         # A criterion that parts of different noise share cannot follow them all.

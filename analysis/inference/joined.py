@@ -36,5 +36,5 @@ class Joined:
         return {joint[name].name: v for (_, joint), values in pairs for name, v in values.items()}
 
 
-def local(values: Mapping[str, T], joint: Mapping[str, Parameter]) -> dict[str, T]:
+def local[T](values: Mapping[str, T], joint: Mapping[str, Parameter]) -> dict[str, T]:
     return {own: values[p.name] for own, p in joint.items() if p.name in values}

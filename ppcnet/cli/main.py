@@ -16,6 +16,7 @@ import ppcnet
 from ppcnet.cli import printing
 from ppcnet.cli.task_files import import_task_file, own_network, run_or_module
 from ppcnet.errors import Interrupted, PpcnetError
+from ppcnet.runtime.memory import keep_freed_memory
 from ppcnet.runtime.signals import interruptible
 
 app = typer.Typer(
@@ -36,6 +37,7 @@ Models = Annotated[
 ]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Processes. [default: one for each core]")]
 Scheduler = Annotated[str | None, typer.Option(help="Run the jobs on this Dask scheduler.")]
+Device = Annotated[str, typer.Option(help="Where to train: auto, cpu or cuda.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 TaskFile = Annotated[
     Path | None,
@@ -68,9 +70,10 @@ def _options(
 @app.command()
 def demo(
     out: Annotated[Path | None, typer.Option(help="Its folder. [default: runs/demo]")] = None,
+    device: Device = "auto",
 ) -> None:
     """Train the search and self-consistent networks, and report on both."""
-    results = ppcnet.demo(out)
+    results = ppcnet.demo(out, device=device)
     for name, result in results.items():
         printing.scores(result, name)
     assert result.folder is not None
@@ -254,11 +257,15 @@ def study(
     quick: Annotated[
         bool, typer.Option("--quick", help="A rough form, in about a minute.")
     ] = False,
+    device: Device = "auto",
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Run a study. Repeat it to go on where it stopped."""
-    print(ppcnet.study(name, out=out, quick=quick, jobs=jobs, scheduler=scheduler), end="\n\n")
+    print(
+        ppcnet.study(name, out=out, quick=quick, device=device, jobs=jobs, scheduler=scheduler),
+        end="\n\n",
+    )
     printing.where_to_look(out)
 
 
@@ -268,6 +275,7 @@ def main() -> None:
     # The libraries make a million objects that live to the end. Sweeping them would take a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, its encoding may have no σ
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -7,14 +7,18 @@ from pathlib import Path
 from ppcnet.analysis.report import write_report
 from ppcnet.analysis.scoring.results import Result
 from ppcnet.commands.train import train
-from ppcnet.experiment.reading import Overrides
+from ppcnet.experiment.reading import Overrides, parse_overrides
 from ppcnet.runtime.folders import fresh_output
 
 CONFIGS = ("search", "self-consistent")
 
 
 def demo(
-    out: str | PathLike[str] | None = None, overrides: Overrides = (), *, progress: bool = True
+    out: str | PathLike[str] | None = None,
+    overrides: Overrides = (),
+    *,
+    device: str = "auto",
+    progress: bool = True,
 ) -> dict[str, Result]:
     """Train both headline networks into ``out/NAME``, and write one report on the two.
 
@@ -22,6 +26,7 @@ def demo(
         out: The default is ``runs/demo``, or ``runs/demo-2`` and so on if that is taken.
             A demo that was cut short there goes on.
     """
+    overrides = {"train.device": device} | parse_overrides(overrides)
     defaults = (Path("runs", "demo" if n == 1 else f"demo-{n}") for n in count(1))
     folder = Path(out) if out is not None else next(p for p in defaults if not p.exists())
     with fresh_output(folder, "demo", [*CONFIGS, "report.html", "checkpoints"]):

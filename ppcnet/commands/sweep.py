@@ -87,7 +87,7 @@ def train_all(
         task_code = fingerprint(type(experiment.task))
         require_resumable(experiment, task_code, run)
         if not run.metrics.exists():
-            left[name] = partial(_train, run, experiment, task_code)
+            left[name] = partial(_train, run, experiment, task_code, folder)
     failures = workers.run(left).failures if left else {}
     files = {name: Run(folder / name).metrics for name in runs if name not in failures}
     if missing := [str(path) for path in files.values() if not path.exists()]:
@@ -106,8 +106,8 @@ def _require_own(table: Path, runs: set[str]) -> None:
             raise InputError(f"{table} is not of this sweep{lost}; choose another --out")
 
 
-def _train(run: Run, experiment: Experiment, task_code: str) -> None:
-    train_into(run, experiment, task_code, resume=True, progress=False)
+def _train(run: Run, experiment: Experiment, task_code: str, folder: Path) -> None:
+    train_into(run, experiment, task_code, resume=True, progress=False, shares_gpus_in=folder)
 
 
 def _axes(grid: Grid) -> dict[str, list[Any]]:

@@ -1,6 +1,7 @@
 """``ppcnet train``."""
 
 from os import PathLike
+from pathlib import Path
 
 from torch import nn
 
@@ -64,11 +65,13 @@ def train_into(
     resume: bool,
     progress: bool,
     own: nn.Module | None = None,
+    shares_gpus_in: Path | None = None,
 ) -> Result:
     """The work of ``train``, for one run or for each of a sweep's.
 
     Args:
         task_code: The task's fingerprint, taken before the task ran and filled any cache.
+        shares_gpus_in: The folder of the jobs with which this one takes turns at the GPUs.
     """
     # A run of a user's module can go on from its checkpoint alone.
     goes_on = (
@@ -79,12 +82,11 @@ def train_into(
     experiment.task.require_sound()
     # Lightning takes seconds to import, so a mistake in the config is reported first.
     from ppcnet.trainers.board import log_result
-    from ppcnet.trainers.devices import accelerator
+    from ppcnet.trainers.devices import chosen
     from ppcnet.trainers.loop import train_run
     from ppcnet.trainers.module import Learner
 
-    device = accelerator(experiment.train)
-    with claimed(run.folder, "train"):
+    with chosen(experiment, network, shares_gpus_in) as device, claimed(run.folder, "train"):
         if not resume:
             _require_empty(run, ", or continue it with --resume" * run.config.exists())
         saved = require_resumable(experiment, task_code, run, own)

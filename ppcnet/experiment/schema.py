@@ -23,6 +23,8 @@ from ppcnet.runtime.seeds import stream
 from ppcnet.spec import Several, Spec, Text, unknown
 from ppcnet.tasks.base import TASKS, Targets, Task
 
+Device = Literal["auto", "cpu", "cuda"]
+
 
 class Training(Spec):
     targets: Targets = "observer"
@@ -30,7 +32,7 @@ class Training(Spec):
     steps: int = Field(6000, ge=1, le=limits.STEPS)
     """Optimizer steps, each on fresh trials."""
     batch_size: int | None = Field(None, ge=1, le=2**20)
-    """Trials in a step. null takes 512 from the observer, and 2048 from labels."""
+    """Trials in a step. null takes 512 from the observer and 2048 from labels; on a GPU, more."""
     learning_rate: PositiveFloat = 0.02
     """Peak rate of the SOAP optimizer. It warms up for 50 steps, then falls linearly to 0."""
     weight_decay: float = Field(0.0, ge=0, le=1)
@@ -45,8 +47,8 @@ class Training(Spec):
     """Steps at which to keep a checkpoint for good, as checkpoints/step-N.ckpt."""
     processes: int = Field(1, ge=1, le=limits.PROCESSES)
     """Processes or GPUs that share the run (DDP). Each draws its own batch."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """auto (CUDA when it works), cpu or cuda."""
+    device: Device = "auto"
+    """cpu, cuda, or auto: CUDA if it works, and if the run is large enough to gain from it."""
     threads: int = Field(1, ge=1, le=limits.PROCESSES)
     """CPU threads in a step. More help only large networks, and change the rounding."""
 

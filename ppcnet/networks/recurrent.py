@@ -113,7 +113,7 @@ class CircuitNetwork(RecurrentNetwork):
             x[..., :-CHOICE_CUES],
             x[..., -CHOICE_CUES:] * self.architecture.choice_feedback,
         )
-        ccw, cw = (choice_units(cues, cues.new_tensor(sign)).unbind(1) for sign in (-1.0, 1.0))
+        ccw, cw = (choice_units(cues, cues.new_full((), sign)).unbind(1) for sign in (-1.0, 1.0))
         return zip(self.items(seen).unbind(1), ccw, cw, strict=True)
 
     def _received(self, inputs: tuple[Tensor, ...], state: Tensor) -> tuple[Tensor, ...]:

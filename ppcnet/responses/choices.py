@@ -205,12 +205,12 @@ class Location(OneOf):
     def by_alternative(self, output: Tensor) -> Tensor:
         if self.count == 1:
             return output
-        first, *rest = _sets(output.shape[-1], self.count).to(output.device).T
+        first, *rest = _sets(output.shape[-1], self.count, output.device).T
         return sum((output[..., places] for places in rest), output[..., first])
 
     def places(self, alternative: Tensor) -> Tensor:
         """The items of each set counted from 0, ``(trials, count)``."""
-        return _sets(len(self.codes), self.count)[alternative]
+        return _sets(len(self.codes), self.count, alternative.device)[alternative]
 
     def columns(self, name: str, alternative: Tensor) -> Columns:
         return dict(zip(numbered(name, self.count), self.places(alternative).T + 1, strict=True))
@@ -220,8 +220,9 @@ class Location(OneOf):
 
 
 @cache
-def _sets(items: int, count: int) -> Tensor:
-    return torch.tensor(sorted(combinations(range(items), count), key=lambda places: places[::-1]))
+def _sets(items: int, count: int, device: torch.device) -> Tensor:
+    sets = sorted(combinations(range(items), count), key=lambda places: places[::-1])
+    return torch.tensor(sets, device=device)
 
 
 class Posterior(Response):

@@ -30,7 +30,7 @@ def threads(n: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def in_order(calls: Iterable[Callable[[], T]]) -> Iterator[T]:
+def in_order[T](calls: Iterable[Callable[[], T]]) -> Iterator[T]:
     """The result of each call, made a few ahead on as many threads as PyTorch may use."""
     allowed = torch.get_num_threads()
     if allowed == 1:

@@ -8,13 +8,13 @@ from concurrent.futures import Executor, Future, as_completed, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
 from ppcnet.errors import DivergenceError, InputError, Interrupted, PpcnetError
-from ppcnet.runtime import limits, signals
+from ppcnet.runtime import cluster, limits, signals
 from ppcnet.runtime.cores import ON_ONE_CORE, threads
 from ppcnet.runtime.progress import progress_bar
 
@@ -40,7 +40,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[T]):
+class Outcome[T]:
     """By name, the jobs that finished and those that failed."""
 
     results: dict[str, T]
@@ -88,12 +88,12 @@ class Workers:
             return ended
         futures: dict[Future[Any], str] = {}
         with (
-            _cluster(self.scheduler) if self.scheduler else _local(processes) as executor,
+            cluster.connected(self.scheduler) if self.scheduler else _local(processes) as executor,
             signals.passed_on(lambda workers: workers and wait(futures, signals.GRACE)),
         ):
             for name, attempt in attempts.items():
-                job = attempt if self.scheduler else partial(signals.unless_stopped, attempt)
-                futures[executor.submit(job)] = name
+                watched = cluster.until_cancelled if self.scheduler else signals.unless_stopped
+                futures[executor.submit(watched, attempt)] = name
             for future in as_completed(futures):
                 error = future.exception()  # such as the death of its process
                 if isinstance(error, Interrupted):
@@ -109,9 +109,11 @@ def report_failures(failures: Mapping[str, Failure | str], kept: str) -> None:
         raise PpcnetError(f"{len(failures)} of the jobs failed; {kept}{listed}")
 
 
-def _attempt(job: Callable[[], T]) -> T | Failure:
+def _attempt[T](job: Callable[[], T]) -> T | Failure:
     # Torch's thread count and generator belong to the process, and a Dask worker may have threads.
     with _TURN, threads(1):
+        if number := signals.stop_requested():
+            raise Interrupted("stopped", number)
         token = ON_ONE_CORE.set(True)
         try:
             return job()
@@ -133,17 +135,3 @@ def _local(processes: int) -> Iterator[Executor]:
             yield executor
     finally:
         executor.shutdown(kill_workers=True)
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[Executor]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--scheduler needs Dask: install ppcnet with its dask extra") from None
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError):
-        raise InputError(f"no Dask scheduler answers at {address}") from None
-    with client:
-        yield client.get_executor(pure=False)

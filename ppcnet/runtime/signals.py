@@ -6,11 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from multiprocessing import active_children
 from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
 from ppcnet.errors import Interrupted
+from ppcnet.runtime.memory import keep_freed_memory
 
 T = TypeVar("T")
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -19,6 +21,13 @@ GRACE = 15
 
 _received: list[int] = []
 """In a worker, the signals that have come so far."""
+CALLED_OFF: ContextVar[Callable[[], bool]] = ContextVar("called_off", default=lambda: False)
+"""Says whether a job is no longer wanted, where it runs in a thread and no signal can reach it."""
+
+
+def stop_requested() -> int | None:
+    """The signal to act on, if the job at hand has been called off."""
+    return signal.SIGTERM if CALLED_OFF.get()() else None
 
 
 @contextmanager
@@ -67,6 +76,7 @@ def passed_on(wait: Callable[[set[BaseProcess]], object]) -> Iterator[None]:
 
 def start_worker(parent: int) -> None:
     """A worker outlives a signal, or its pool would kill the rest before they had saved."""
+    keep_freed_memory()
     for number in SIGNALS:
         signal.signal(number, lambda n, _: _received.append(n))
 
@@ -78,7 +88,7 @@ def start_worker(parent: int) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-def unless_stopped(job: Callable[[], T]) -> T:
+def unless_stopped[T](job: Callable[[], T]) -> T:
     """In a worker, a signal ends the job at hand and every later one."""
     try:
         with interruptible():

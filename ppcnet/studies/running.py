@@ -35,8 +35,8 @@ class Study:
         tables: What the recipe has added, by the name of its section.
     """
 
-    def __init__(self, name: str, folder: Path, quick: bool, workers: Workers) -> None:
-        self.name = name
+    def __init__(self, name: str, folder: Path, quick: bool, workers: Workers, device: str) -> None:
+        self.name, self.device = name, device
         self.folder, self.quick, self.workers = folder, quick, workers
         self.sections: list[Section] = []
         self.tables: dict[str, pd.DataFrame] = {}
@@ -52,7 +52,11 @@ class Study:
         self, runs: Mapping[str, tuple[Source, Mapping[str, Any]]]
     ) -> dict[str, dict[str, Any]]:
         """The metrics of each run that finished. To diverge is a result, not a failure."""
-        usual = {"evaluate.figures": False, "evaluate.trials": self.size(10_000, 50_000)}
+        usual: dict[str, Any] = {
+            "evaluate.figures": False,
+            "evaluate.trials": self.size(10_000, 50_000),
+        }
+        usual |= {"train.device": self.device}
         experiments = {
             name: read_config(c, {**usual, **changes}) for name, (c, changes) in runs.items()
         }
@@ -119,6 +123,7 @@ def study(
     *,
     out: str | PathLike[str],
     quick: bool = False,
+    device: str = "auto",
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: bool = True,
@@ -126,8 +131,9 @@ def study(
     """Run a study, or go on with one, and write its report, tables and TensorBoard logs."""
     if name not in STUDIES:
         raise InputError(unknown("study", name, STUDIES))
+    read_config("search", {"train.device": device})  # a wrong name is refused before any work
     folder, form = Path(out), f"{name}{' --quick' * quick}"
-    running = Study(name, folder, quick, Workers(jobs, scheduler, progress))
+    running = Study(name, folder, quick, Workers(jobs, scheduler, progress), device)
     with claimed(folder, "study"):
         marker = folder / "study.txt"
         if not marker.exists():

@@ -19,6 +19,7 @@ from ppcnet.networks.calling import arguments, is_plain, testing
 from ppcnet.populations import Population
 from ppcnet.responses.base import Columns, Response
 from ppcnet.runtime.cores import in_order
+from ppcnet.runtime.placement import moved
 from ppcnet.runtime.seeds import stream
 from ppcnet.spec import Spec
 
@@ -31,6 +32,7 @@ Use = Literal[
 TASKS: dict[str, type["Task"]] = {}
 """Every task class that has been defined, by the default of its ``kind``."""
 
+CPU = torch.device("cpu")
 POISSON_LIKE = "poisson_like"
 CHUNK_VALUES = 2**21
 """Trials are drawn in chunks of about this many values, which keeps memory flat."""
@@ -128,9 +130,9 @@ class Task(Spec):
     def show(self, displays: Any, rng: Generator) -> Any:
         """Trials: the displays with what was observed of them."""
 
-    def sample(self, n: int, rng: Generator) -> Any:
-        """Fresh trials."""
-        return self.show(self.draw_displays(n, rng), rng)
+    def sample(self, n: int, rng: Generator, device: torch.device = CPU) -> Any:
+        """Fresh trials. A display is a few numbers, and all that follows is drawn on the device."""
+        return self.show(moved(self.draw_displays(n, rng), device), rng)
 
     def sample_alike(self, n: int, rng: Generator) -> Any:
         """The same, but all with one timing, so that their activity can be laid side by side."""
@@ -141,12 +143,16 @@ class Task(Spec):
         """An untrained network for this task."""
 
     @abstractmethod
-    def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
+    def examples(
+        self, n: int, rng: Generator, targets: Targets, device: torch.device = CPU
+    ) -> Columns:
         """Fresh trials to train on. The network is shown only the columns in ``inputs``."""
 
-    def batches(self, count: int, size: int, rng: Generator, targets: Targets) -> list[Columns]:
+    def batches(
+        self, count: int, size: int, rng: Generator, targets: Targets, device: torch.device = CPU
+    ) -> list[Columns]:
         """The examples of several steps of training, drawn at once."""
-        examples = self.examples(count * size, rng, targets)
+        examples = self.examples(count * size, rng, targets, device)
         return [
             {name: column[start : start + size] for name, column in examples.items()}
             for start in range(0, count * size, size)

@@ -24,7 +24,7 @@ from ppcnet.responses import Answers, Choice, Number
 from ppcnet.responses.base import Columns, numbered
 from ppcnet.runtime import limits
 from ppcnet.spec import Levels, unknown
-from ppcnet.tasks.base import POISSON_LIKE, Targets, Use
+from ppcnet.tasks.base import CPU, POISSON_LIKE, Targets, Use
 from ppcnet.tasks.encoded import GAIN_LEVELS, EncodedTask
 from ppcnet.tasks.neurons import Neurons, on_a_grid
 from ppcnet.tasks.trials import Displays, Layout, Trials, pick
@@ -270,8 +270,10 @@ class DisplayTask(EncodedTask):
         wiring |= {"set_size_input": False, "locations": 0} | self.wiring
         return ItemNetwork(architecture, **wiring)
 
-    def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
-        trials, response = self.sample(n, rng), self.response
+    def examples(
+        self, n: int, rng: Generator, targets: Targets, device: torch.device = CPU
+    ) -> Columns:
+        trials, response = self.sample(n, rng, device), self.response
         if targets == "labels":
             target = response.certain(trials.label)
         else:

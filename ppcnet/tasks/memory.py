@@ -5,7 +5,8 @@ from numpy.random import Generator
 from torch import Tensor
 
 from ppcnet.layers import Memory
-from ppcnet.populations import LinePopulation, Population, poisson
+from ppcnet.numerics.counts import binomial, multinomial, poisson
+from ppcnet.populations import LinePopulation, Population
 
 
 def shifted(population: LinePopulation, counts: Tensor, drift: Tensor, rng: Generator) -> Tensor:
@@ -16,9 +17,9 @@ def shifted(population: LinePopulation, counts: Tensor, drift: Tensor, rng: Gene
     """
     total, preferred = counts.sum(-1), population.preferred
     shares = population.tuning(torch.zeros((), dtype=torch.float64))
-    fresh = torch.from_numpy(rng.multinomial(total.long().numpy(), (shares / shares.sum()).numpy()))
+    fresh = multinomial(total, shares / shares.sum(), rng)
     way = (counts - fresh).double() @ preferred / total.clamp_min(1) + drift
-    return Memory(1 / population.spacing)(fresh.float(), way)
+    return Memory(1 / population.spacing)(fresh, way)
 
 
 def drifted(
@@ -33,7 +34,5 @@ def drifted(
         factor * population.rates((theta + jitter + d).float(), gain) for d in (0, drift)
     )
     counts = poisson(before, rng)
-    kept = rng.binomial(
-        counts.long().numpy(), (after / before.clamp_min(1e-30)).clamp_max(1).numpy()
-    )
-    return counts, torch.from_numpy(kept).float() + poisson((after - before).clamp_min(0), rng)
+    kept = binomial(counts, (after / before.clamp_min(1e-30)).clamp_max(1), rng)
+    return counts, kept + poisson((after - before).clamp_min(0), rng)

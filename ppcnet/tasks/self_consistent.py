@@ -23,11 +23,12 @@ from ppcnet.populations import AnyPopulation, LinePopulation
 from ppcnet.responses import Answers, InTurn, NumberAfterChoice, Posterior, YesNo
 from ppcnet.responses.base import Columns, in_shape
 from ppcnet.runtime import limits
+from ppcnet.runtime.placement import moved
 from ppcnet.runtime.seeds import stream
 from ppcnet.spaces import LINE, Line
 from ppcnet.spec import Degrees, Levels, Several, Spread, SpreadOrZero, unknown
 from ppcnet.tasks import memory
-from ppcnet.tasks.base import POISSON_LIKE, Targets, Task, Use
+from ppcnet.tasks.base import CPU, POISSON_LIKE, Targets, Task, Use
 
 DIMMED = 16
 """One in so many of the trials that an observer teaches."""
@@ -212,19 +213,19 @@ class SelfConsistent(Task):
         sigma = torch.tensor(self.sigma_sensory, dtype=torch.float64)[level]
         drift, misplaced = torch.from_numpy(rng.standard_normal((2, len(theta))))
         boundary = shift + self.sigma_boundary * misplaced
-        moved = self.sigma_memory * drift - boundary
+        shifted = self.sigma_memory * drift - boundary
         if self.category_given and category is None:
             category = side_of(theta, rng)
         shown, context = (theta, sigma, dimming * self.gain(sigma)), (shift, boundary, category)
         if not spikes:
             m, j = LINE.scatter(theta, sigma**-2, rng), sigma**-2
-            return Trials(*shown, LINE.natural(m, j), LINE.natural(m + moved, j), *context)
+            return Trials(*shown, LINE.natural(m, j), LINE.natural(m + shifted, j), *context)
         population = self.population
         if isinstance(population, LinePopulation) and self._has_a_bump:
             counts = population.sample(theta, shown[2], rng)
-            held = memory.shifted(population, counts, moved, rng)
+            held = memory.shifted(population, counts, shifted, rng)
         else:
-            counts, held = memory.drifted(population, theta, shown[2], moved, rng)
+            counts, held = memory.drifted(population, theta, shown[2], shifted, rng)
         both = torch.stack([counts, held], 1)
         eta = population.closed_form(both) if self.is_poisson_like else _decoder(self).decode(both)
         return Trials(*shown, eta[..., 0], eta[..., 1], *context, (counts, held))
@@ -273,14 +274,16 @@ class SelfConsistent(Task):
             memory=spacing and self.sigma_memory / spacing,
         )
 
-    def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
+    def examples(
+        self, n: int, rng: Generator, targets: Targets, device: torch.device = CPU
+    ) -> Columns:
         """Targets after either choice, since the network has yet to make its own."""
         dimming = torch.ones(n, dtype=torch.float64)
         if targets == "observer":
             # Trials with hardly any spikes are too rare to learn from, yet make most of the error.
             # The observer has an answer to any counts, so some trials are dimmed to supply them.
             dimming[::DIMMED] = torch.from_numpy(1 - rng.random(len(dimming[::DIMMED])))
-        trials = self.show(self.draw_displays(n, rng), rng, dimming=dimming)
+        trials = self.show(moved(self.draw_displays(n, rng), device), rng, dimming=dimming)
         if targets == "labels":
             clockwise = (1 + trials.theta.sign()) / 2
             theta = trials.theta - trials.boundary

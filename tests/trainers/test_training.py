@@ -1,12 +1,15 @@
 import pytest
 import torch
+from pytorch_optimizer import SOAP
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ppcnet
 from ppcnet import InputError
 from ppcnet.errors import DivergenceError
+from ppcnet.runtime.seeds import stream
 from ppcnet.tasks import Search
 from ppcnet.trainers.batches import Batches
+from ppcnet.trainers.soap import Soap
 from tests.conftest import same_weights
 
 
@@ -102,3 +105,19 @@ def test_a_users_choice_of_tf32_is_kept_for_their_own_work(train):
         assert matmul.fp32_precision == "tf32"
     finally:
         matmul.fp32_precision = before
+
+
+def test_our_form_of_soap_takes_the_librarys_steps():
+    shapes, rng = [(4, 4), (5,), (3, 3, 3)], stream(0, "soap")
+    ours, theirs = ([torch.zeros(shape, dtype=torch.float64) for shape in shapes] for _ in "ab")
+    soap = Soap(ours)
+    library = SOAP(theirs, **soap.defaults | {"lr": 0.1})
+    for _ in range(45):
+        for own, other in zip(ours, theirs, strict=True):
+            own.grad = other.grad = torch.from_numpy(rng.normal(size=own.shape))
+        soap.schedule(0.1)
+        soap.update()
+        soap.step()
+        library.step()
+    assert all(weight.abs().max() > 0.1 for weight in ours)
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=1e-5)

@@ -15,7 +15,7 @@ from ppcnet.networks.calling import testing
 from ppcnet.responses.base import Columns
 from ppcnet.runtime import limits
 from ppcnet.runtime.seeds import stream
-from ppcnet.tasks.base import Targets, Task, Use
+from ppcnet.tasks.base import CPU, Targets, Task, Use
 from ppcnet.tasks.time.timeline import Epochs, Timeline, longest
 
 LONG_CHUNK_VALUES = 2**23
@@ -94,10 +94,12 @@ class TaskInTime(Task):
     def sample_alike(self, n: int, rng: Generator) -> Any:
         return self.show(self.displays_in(Timeline.draw(longest(self.epochs), n, rng), rng), rng)
 
-    def batches(self, count: int, size: int, rng: Generator, targets: Targets) -> list[Columns]:
+    def batches(
+        self, count: int, size: int, rng: Generator, targets: Targets, device: torch.device = CPU
+    ) -> list[Columns]:
         """Trials of like length go together, so that little time is spent on padding."""
-        examples = self.examples(count * size, rng, targets)
-        groups = examples["steps"].argsort(stable=True).view(count, size)[rng.permutation(count)]
+        examples = self.examples(count * size, rng, targets, device)
+        groups = examples["steps"].argsort(stable=True).view(count, size)[rng.permutation(count).tolist()]
         return [
             {
                 name: column[rows, :steps] if name in self.by_step else column[rows]

@@ -17,6 +17,7 @@ from ppcnet.errors import InputError
 from ppcnet.networks import Architecture, ChoiceAndEstimate, CircuitNetwork, bin_centres
 from ppcnet.networks.calling import arguments
 from ppcnet.networks.recurrent import CHOICE_CUES, choice_units
+from ppcnet.numerics.counts import multinomial
 from ppcnet.observers.choices import by_set_size
 from ppcnet.observers.conditioned import TaperedPrior, clockwise_moments, mirrored
 from ppcnet.populations import AnyPopulation, CirclePopulation
@@ -26,7 +27,7 @@ from ppcnet.runtime import limits
 from ppcnet.runtime.seeds import stream
 from ppcnet.spaces import CIRCLE, Line
 from ppcnet.spec import Degrees, Levels, Several, Spread, SpreadOrZero, unknown
-from ppcnet.tasks.base import POISSON_LIKE, Targets, Use
+from ppcnet.tasks.base import CPU, POISSON_LIKE, Targets, Use
 from ppcnet.tasks.self_consistent import side_of
 from ppcnet.tasks.time.base import TaskInTime
 from ppcnet.tasks.time.timeline import Delays, Epochs, Lengths, Timeline
@@ -248,7 +249,7 @@ class Circuit(TaskInTime):
             sensory = spikes[:, None] * stimulus
         else:  # each spike falls on one of the steps, so their sum says all that they do
             shares = (stimulus.double() / timeline.lengths["stimulus"][:, None, None]).mT
-            sensory = torch.from_numpy(rng.multinomial(spikes.long().numpy(), shares.numpy())).mT
+            sensory = multinomial(spikes, shares, rng).mT
         choice_cues = torch.stack([side < 0, side > 0, torch.zeros_like(side)], -1)
         if not self.category_given:
             choice_cues = torch.tensor([[0, 0, 1]])
@@ -322,13 +323,15 @@ class Circuit(TaskInTime):
         network.wiring |= {"bins": self.bins, "reach": self.prior.reach, "widths": list(self.alpha)}
         return network
 
-    def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
+    def examples(
+        self, n: int, rng: Generator, targets: Targets, device: torch.device = CPU
+    ) -> Columns:
         """With targets for either choice, since the network has yet to make its own.
 
         The posterior is taught at four steps: one before the boundary, that of the choice, one
         after the feedback, and that of the report.
         """
-        trials = self.sample(n, rng)
+        trials = self.sample(n, rng, device)
         timeline, boundary, theta, side, _, width = trials.shown
         if targets == "labels":
             clockwise, estimates = (1 + theta.sign()) / 2, theta[:, None].expand(-1, 2)
@@ -346,7 +349,8 @@ class Circuit(TaskInTime):
             timeline.last("feedback"),
             timeline.last("report"),
         )
-        moments = rng.integers(onset), fed_back - 1, rng.integers(fed_back, report), report
+        before, after = rng.integers(onset.cpu()), rng.integers(fed_back.cpu(), report.cpu())
+        moments = before, fed_back - 1, after, report
         return {
             "counts": trials.counts,
             "steps": timeline.total,

@@ -20,7 +20,7 @@ from ppcnet.responses import Answers, AtEveryStep, Choice, Decided, Number
 from ppcnet.responses.base import Columns, in_shape
 from ppcnet.runtime.seeds import stream
 from ppcnet.spec import unknown
-from ppcnet.tasks.base import POISSON_LIKE, Targets, Use
+from ppcnet.tasks.base import CPU, POISSON_LIKE, Targets, Use
 from ppcnet.tasks.encoded import EncodedTask
 from ppcnet.tasks.neurons import Neurons, for_an_optimal_observer
 from ppcnet.tasks.time.base import TaskInTime
@@ -155,7 +155,7 @@ class SequenceTask(EncodedTask, TaskInTime):
         else:
             gain = self.gain_quantile(rng.random(running.shape))
         reliability = torch.from_numpy(gain) * ~stimuli.isnan()
-        counts = torch.empty(*running.shape, self.inputs_per_step)
+        counts = torch.empty(*running.shape, self.inputs_per_step, device=stimuli.device)
         counts[..., self.population.neurons :] = cues * running[..., None]
         parts = counts[..., : self.population.neurons], stimuli.nan_to_num(0), reliability
         for into, s, g in zip(*(x.split(WINDOW, 1) for x in parts), strict=True):
@@ -182,8 +182,10 @@ class SequenceTask(EncodedTask, TaskInTime):
             outputs=self.response.outputs,
         )
 
-    def examples(self, n: int, rng: Generator, targets: Targets) -> Columns:
-        trials = self.sample(n, rng)
+    def examples(
+        self, n: int, rng: Generator, targets: Targets, device: torch.device = CPU
+    ) -> Columns:
+        trials = self.sample(n, rng, device)
         if targets == "labels":
             target = self.answer.certain(trials.truth.where(trials.asked, 0).flatten())
         else:
