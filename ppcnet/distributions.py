@@ -27,7 +27,13 @@ GRID_SPAN = 7.0
 
 
 class Distribution(Spec):
-    """A distribution of stimuli, in degrees."""
+    """A distribution of stimuli, in degrees.
+
+    Examples:
+        >>> from ppcnet.distributions import Gaussian
+        >>> Gaussian(mean=0, sd=5).log_marginal(evidence.space, evidence.natural).shape
+        torch.Size([1, 2])
+    """
 
     kind: str
 

@@ -8,7 +8,15 @@ class PpcnetError(Exception):
 
 
 class InputError(PpcnetError, ValueError):
-    """A config, file or argument is wrong. Nothing has been overwritten."""
+    """A config, file or argument is wrong. Nothing has been overwritten.
+
+    Examples:
+        >>> try:
+        ...     ppcnet.read_config("search", ["train.stepz=100"])
+        ... except ppcnet.InputError as error:
+        ...     print(error)
+        train: unknown key "stepz"; did you mean "steps"?
+    """
 
     exit_status = 2
 

@@ -22,6 +22,13 @@ class Evidence:
         mask: ``(trials, items)``, True for the items that the question is about. It is False for
             padding past a trial's set size, and for ``unprobed`` items.
         unprobed: The items that were shown but not asked about, if the task has probes.
+
+    Examples:
+        >>> from ppcnet.evidence import Evidence
+        >>> task = ppcnet.read_config("search-gaussian").task
+        >>> evidence = Evidence.from_measurements(task.space, [[1.0, 12.0]], 1 / 3**2)
+        >>> task.variable("max_d", evidence).shape
+        torch.Size([1])
     """
 
     space: Space

@@ -166,6 +166,11 @@ class DivisiveNormalization(nn.Module):
 
     Args:
         drive: A ``Quadratic`` layer, or a non-negative ``Linear`` one.
+
+    Examples:
+        >>> from ppcnet.layers import DivisiveNormalization, Quadratic
+        >>> DivisiveNormalization(Quadratic(20, 8))(torch.ones(5, 20)).shape
+        torch.Size([5, 8])
     """
 
     def __init__(self, drive: Linear) -> None:

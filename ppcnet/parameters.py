@@ -25,6 +25,11 @@ class Parameter:
             another rule.
         level: Which of the siblings it is.
         part: The part of the trials that it is fitted to, under ``fit.separate``.
+
+    Examples:
+        >>> exponent = ppcnet.Parameter("exponent", 0.1, 10)
+        >>> round(exponent.usual, 6)  # the middle of its log scale
+        1.0
     """
 
     kind: str

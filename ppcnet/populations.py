@@ -32,7 +32,13 @@ LogSpread = Annotated[float, Field(ge=0, le=2)]
 
 
 class Population(Spec):
-    """A neuron's mean count is ``factor · (gain · tuning(s + shared noise) + baseline)``."""
+    """A neuron's mean count is ``factor · (gain · tuning(s + shared noise) + baseline)``.
+
+    Examples:
+        >>> from ppcnet.populations import CirclePopulation
+        >>> CirclePopulation(neurons=4).tuning(torch.tensor(0.0)).round(decimals=2)
+        tensor([1.0000, 0.1400, 0.0200, 0.1400])
+    """
 
     kind: str
     neurons: int = Field(20, ge=2, le=limits.NEURONS)

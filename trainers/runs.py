@@ -167,5 +167,10 @@ def load(run: str | PathLike[str], *, network: OwnNetwork | None = None) -> nn.M
     Args:
         network: For a run of your own module that cannot be put together again, the module to
             load its weights into.
+
+    Examples:
+        >>> network = ppcnet.load("runs/brief")
+        >>> network(torch.ones(5, 4, 20)).shape  # trials, items, neurons
+        torch.Size([5])
     """
     return Run(run).read(None if network is None else built(network)).network

@@ -66,6 +66,10 @@ class Fits:
 
     Attributes:
         folder: Where the report was written, if it was.
+
+    Examples:
+        >>> fits.predictions.groupby("model").size().to_dict()
+        {'optimal': 300}
     """
 
     def __init__(self, experiment: Experiment, fits: list[Fit]) -> None:

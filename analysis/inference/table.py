@@ -46,7 +46,12 @@ def fits_table(records: Sequence[Record]) -> pd.DataFrame:
 
 
 def load_fits(path: str | PathLike[str]) -> pd.DataFrame:
-    """The table of a fit folder or a ``fits.csv``, with names as the text that they were."""
+    """The table of a fit folder or a ``fits.csv``, with names as the text that they were.
+
+    Examples:
+        >>> ppcnet.load_fits("runs/fit")["model"].tolist()
+        ['optimal']
+    """
     file = Path(path) / "fits.csv" if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(f"{file}: no such file")

@@ -47,6 +47,11 @@ class Result:
     Attributes:
         steps: How many training steps the network has had, if that is known.
         folder: Where the report was written, if it was.
+
+    Examples:
+        >>> result = ppcnet.evaluate("runs/brief")
+        >>> result.breakdown.loc["gain"].index.names
+        FrozenList(['level', 'observer'])
     """
 
     def __init__(

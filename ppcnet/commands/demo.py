@@ -25,6 +25,10 @@ def demo(
     Args:
         out: The default is ``runs/demo``, or ``runs/demo-2`` and so on if that is taken.
             A demo that was cut short there goes on.
+
+    Examples:
+        >>> results = ppcnet.demo("runs/demo")  # doctest: +SKIP
+        >>> results["self-consistent"].figures["bias"].savefig("bias.pdf")  # doctest: +SKIP
     """
     overrides = {"train.device": device} | parse_overrides(overrides)
     defaults = (Path("runs", "demo" if n == 1 else f"demo-{n}") for n in count(1))

@@ -25,6 +25,11 @@ def evaluate(
         overrides: Changes to the test, such as ``task.set_sizes=16``, ``seed=1`` or
             ``evaluate.trials=1000000``.
         out: A folder for ``metrics.json``, the report and its figures.
+
+    Examples:
+        >>> result = ppcnet.evaluate("runs/brief", ["task.set_sizes=8"])
+        >>> list(result.table.index)
+        ['network', 'optimal', 'max_d', 'max_x']
     """
     stored = open_network(run, config, overrides, "evaluate")
     with fresh_output(out, "evaluate", ["checkpoints", *OUTPUTS]) as folder:

@@ -63,6 +63,13 @@ def fit(
         out: A folder for ``fits.csv``, the report and its figures.
         jobs: How many processes to use. The default is one for each core.
         scheduler: The address of a Dask scheduler, to use in their place.
+
+    Examples:
+        >>> trials = ppcnet.simulate("search-fixed", ["subject.sigma=5"], trials=300)
+        >>> fits = ppcnet.fit("search-fixed", trials, models=["optimal"], out="runs/fit")
+        >>> fits.table[["model", "n_trials", "n_parameters"]]
+             model  n_trials  n_parameters
+        0  optimal       300             3
     """
     changes, workers = parse_overrides(overrides), Workers(jobs, scheduler, progress)
     fitting = Fitter(read_for("fit", config, changes), data, models)

@@ -27,6 +27,10 @@ class Likelihood:
     Attributes:
         names: Of the free parameters, as in ``fits.csv``.
         bounds: The lowest and the highest value of each, ``(parameters, 2)``.
+
+    Examples:
+        >>> len(log_likelihood.per_trial([5, 9, 0.01]))
+        200
     """
 
     def __init__(self, job: Job) -> None:
@@ -85,13 +89,13 @@ def likelihood(
 ) -> Likelihood:
     """What ``fit`` would maximize, for one subject and one model. The default is the first.
 
-    >>> import ppcnet
-    >>> trials = ppcnet.simulate("search-fixed", ["subject.sigma=5"], trials=200)
-    >>> log_likelihood = likelihood("search-fixed", trials, model="max_x")
-    >>> log_likelihood.names
-    ['sigma_0.04', 'criterion', 'lapse']
-    >>> log_likelihood([5, 9, 0.01]) > log_likelihood([20, 9, 0.01])
-    True
+    Examples:
+        >>> trials = ppcnet.simulate("search-fixed", ["subject.sigma=5"], trials=200)
+        >>> log_likelihood = ppcnet.likelihood("search-fixed", trials, model="max_x")
+        >>> log_likelihood.names
+        ['sigma_0.04', 'criterion', 'lapse']
+        >>> log_likelihood([5, 9, 0.01]) > log_likelihood([20, 9, 0.01])
+        True
     """
     experiment = read_for("likelihood", config, overrides)
     names = [model] if model else experiment.task.observer_names[:1]

@@ -31,13 +31,16 @@ def predict(
         stimuli: Degrees. For a task of displays, ``(displays, items)`` with a last axis of 2 where
             there are two views, or a table as ``fit`` reads it. For sequences, a row for each.
 
-    >>> table = predict("self-consistent", ["task.sigma_motor=3.6"], stimuli=[0, 6]).table
-    >>> table["p_cw"].round(2).tolist()[:2]
-    [0.5, 0.95]
-    >>> predict("search", ["subject.sigma=3"], stimuli=[[0, 40], [60, 40]]).table.round(1)
-       p_0  p_1
-    0  0.0  1.0
-    1  1.0  0.0
+    Examples:
+        >>> motor = ["task.sigma_motor=3.6"]
+        >>> table = ppcnet.predict("self-consistent", motor, stimuli=[0, 6]).table
+        >>> table["p_cw"].round(2).tolist()[:2]
+        [0.5, 0.95]
+        >>> displays = [[0, 40], [60, 40]]
+        >>> ppcnet.predict("search", ["subject.sigma=3"], stimuli=displays).table.round(1)
+           p_0  p_1
+        0  0.0  1.0
+        1  1.0  0.0
     """
     changes = parse_overrides(overrides)
     experiment, who = responder(config, None, changes, observer, "predict")

@@ -34,6 +34,12 @@ def recover(
 
     The config is the design. Its ``task.noise`` gives the subjects' noise; without it, each gain
     stands for measurements of the same Fisher information.
+
+    Examples:
+        >>> rules = ["optimal", "max_x"]
+        >>> found = ppcnet.recover("search-fixed", subjects=1, trials=100, models=rules, jobs=1)
+        >>> found.confusion.shape
+        (2, 2)
     """
     experiment = read_for("recover", config, overrides)
     workers = Workers(jobs, scheduler, progress)

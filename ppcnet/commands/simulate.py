@@ -48,6 +48,11 @@ def simulate(
         observer: Who responds. The default is a run's ``network``, or a config's first observer.
         out: A new CSV file. It is written a chunk at a time, and its path is returned in place
             of a data frame.
+
+    Examples:
+        >>> trials = ppcnet.simulate("search", ["task.set_sizes=2"], observer="max_d", trials=100)
+        >>> trials[["stimulus_1", "stimulus_2", "target_present", "response"]].shape
+        (100, 4)
     """
     if is_fit(source):
         if not (trials is None and stimuli is None and config is None):
@@ -96,7 +101,7 @@ def _frames(subject: str, drawn: Iterator[Columns]) -> Iterator[pd.DataFrame]:
         trial = frame.pop("trial").to_numpy() if "trial" in frame else np.arange(1, len(frame) + 1)
         frame.insert(0, "trial", done + trial)
         frame.insert(0, "subject", subject)
-        done += trial[-1]
+        done += int(trial[-1])
         yield frame
 
 

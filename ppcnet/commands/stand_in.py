@@ -50,6 +50,12 @@ def stand_in(
 
     Returns:
         A row for each person, with the log likelihood of the network and of every fitted model.
+
+    Examples:
+        >>> brief = {"train.steps": 50, "evaluate.trials": 1000}
+        >>> people = ppcnet.stand_in("runs/fit", brief, out="runs/people", progress=False)
+        >>> people[["network", "optimal"]].shape  # two log likelihoods for one person
+        (1, 2)
     """
     if not is_fit(fit):
         raise InputError(f"{fit} is not the folder of a finished fit")

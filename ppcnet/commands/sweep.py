@@ -44,6 +44,12 @@ def sweep(
 
     Returns:
         A row for each run: its settings, its scores, and in ``error`` why it failed, if it did.
+
+    Examples:
+        >>> grid = {"seed": [0, 1], "train.steps": 20, "evaluate.trials": 500}
+        >>> grid["evaluate.figures"] = False
+        >>> ppcnet.sweep("search", grid, out="runs/seeds", jobs=1)["run"].tolist()
+        ['seed=0', 'seed=1']
     """
     axes = _axes(grid)
     size = math.prod(map(len, axes.values()))

@@ -46,6 +46,12 @@ def train(
             or function that makes one, whose initial weights then follow from the seed.
         resume: Go on from the checkpoint in ``out``; start afresh if no run has begun there.
         progress: Show a progress bar.
+
+    Examples:
+        >>> brief = {"train.steps": 200, "evaluate.trials": 2000, "evaluate.figures": False}
+        >>> result = ppcnet.train("search", brief, out="runs/brief", progress=False)
+        >>> result.metrics["information_loss"] < 0.05
+        True
     """
     experiment = read_for("train", config, overrides)
     code = fingerprint(type(experiment.task))

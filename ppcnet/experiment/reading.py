@@ -29,8 +29,9 @@ def read_config(source: Source, overrides: Overrides = ()) -> Experiment:
         source: A built-in name, a YAML path, a mapping of the same form, or a task.
         overrides: Dotted keys, as ``["train.steps=100"]`` or ``{"train.steps": 100}``.
 
-    >>> read_config("search", ["task.set_sizes=1,2,4"]).task.set_sizes
-    (1, 2, 4)
+    Examples:
+        >>> ppcnet.read_config("search", ["task.set_sizes=1,2,4"]).task.set_sizes
+        (1, 2, 4)
     """
     settings = _settings(source)
     changes = parse_overrides(overrides)

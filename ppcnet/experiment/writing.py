@@ -15,7 +15,12 @@ TUNING = "tuning.csv"
 
 
 def config(source: Source, overrides: Overrides = ()) -> str:
-    """The full YAML of a config, ready to edit."""
+    """The full YAML of a config, ready to edit.
+
+    Examples:
+        >>> "steps: 100" in ppcnet.config("search", ["train.steps=100"])
+        True
+    """
     top = heading(source) if isinstance(source, str) and source in BUILT_IN else []
     return "\n".join([*top, *[""] * bool(top), *_lines(read_config(source, overrides), ""), ""])
 

@@ -28,10 +28,10 @@ def activity(network: nn.Module, counts: ArrayLike, *more: ArrayLike) -> dict[st
     Args:
         more: Further arguments of the network, such as the mask.
 
-    >>> import ppcnet
-    >>> network = ppcnet.read_config("search").initial_network()
-    >>> {name: rates.shape[1:] for name, rates in activity(network, torch.ones(5, 4, 20)).items()}
-    {'items_1': torch.Size([4, 24]), 'items_2': torch.Size([4, 24]), 'pooled_1': torch.Size([24])}
+    Examples:
+        >>> rates = ppcnet.activity(ppcnet.load("runs/brief"), torch.ones(5, 4, 20))
+        >>> {name: tuple(layer.shape) for name, layer in rates.items()}
+        {'items_1': (5, 4, 24), 'items_2': (5, 4, 24), 'pooled_1': (5, 24)}
     """
     network = on_cpu(_as_module(network))
     with testing(network, seed=0), recorded(network) as calls:
@@ -79,6 +79,12 @@ def lesion(
         layer: A name that ``activity`` gives.
         units: Their indices, or a boolean for each unit.
         axis: Where the units lie in the layer's output: last, or for a convolution second.
+
+    Examples:
+        >>> network = ppcnet.lesion(ppcnet.load("runs/brief"), "items_1", [0, 1])
+        >>> rates = ppcnet.activity(network, torch.ones(1, 4, 20))
+        >>> rates["items_1"][0, 0, :2].tolist()
+        [0.0, 0.0]
     """
     lesioned = deepcopy(_as_module(network))
     if (part := layers(lesioned).get(layer)) is None:

@@ -29,12 +29,12 @@ def rule(
     parameter. It gives the decision variable, or the estimate. It goes by ``name``, or else by
     its own. The other options are those of ``Rule``.
 
-    >>> import ppcnet
-    >>> @ppcnet.rule(ppcnet.Parameter("power", 0.5, 4))
-    ... def nearest(task, evidence, power):
-    ...     return -(evidence.measurement.abs() ** power).amin(-1)
-    >>> len(ppcnet.simulate("search", ["subject.power=2"], observer="nearest", trials=5))
-    5
+    Examples:
+        >>> @ppcnet.rule(ppcnet.Parameter("power", 0.5, 4))
+        ... def nearest(task, evidence, power):
+        ...     return -(evidence.measurement.abs() ** power).amin(-1)
+        >>> len(ppcnet.simulate("search", ["subject.power=2"], observer="nearest", trials=5))
+        5
     """
 
     def register(function: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -26,6 +26,11 @@ class Rule(NamedTuple):
             for a criterion where the answer is two-way.
         unit: A large change in the variable, which scales the search for a criterion.
         step: If a two-way variable moves in steps, as a vote does, their size.
+
+    Examples:
+        >>> from ppcnet.observers.rules import Rule
+        >>> Rule(lambda evidence: evidence.measurement.sum(-1), unit=10).unit
+        10
     """
 
     variable: Callable[..., Tensor]

@@ -16,5 +16,10 @@ STUDIES = {
 
 
 def catalog() -> dict[str, list[str]]:
-    """The names of the built-in configs and studies."""
+    """The names of the built-in configs and studies.
+
+    Examples:
+        >>> "search" in ppcnet.catalog()["configs"]
+        True
+    """
     return {"configs": sorted(BUILT_IN), "studies": list(STUDIES)}

@@ -128,7 +128,12 @@ def study(
     scheduler: str | None = None,
     progress: bool = True,
 ) -> Study:
-    """Run a study, or go on with one, and write its report, tables and TensorBoard logs."""
+    """Run a study, or go on with one, and write its report, tables and TensorBoard logs.
+
+    Examples:
+        >>> ablation = ppcnet.study("ablation", out="runs/ablation", quick=True)  # doctest: +SKIP
+        >>> ablation.tables["ablation"]  # doctest: +SKIP
+    """
     if name not in STUDIES:
         raise InputError(unknown("study", name, STUDIES))
     read_config("search", {"train.device": device})  # a wrong name is refused before any work

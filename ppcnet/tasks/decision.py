@@ -28,7 +28,14 @@ TUNING_TRIALS = 100_000
 
 
 class DecisionTask(DisplayTask):
-    """A subclass says how stimuli follow from the true answer, and how likely each answer is."""
+    """A subclass says how stimuli follow from the true answer, and how likely each answer is.
+
+    Examples:
+        >>> task = ppcnet.read_config("search").task
+        >>> trials = task.sample(10, np.random.default_rng(0))
+        >>> task.optimal(trials.evidence).shape  # posterior log odds
+        torch.Size([10])
+    """
 
     subject_models: ClassVar[str] = "rules"
 

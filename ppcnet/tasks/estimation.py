@@ -16,7 +16,14 @@ from ppcnet.tasks.trials import Trials
 
 
 class EstimationTask(DisplayTask):
-    """A subclass says how stimuli and the true value are drawn, and gives its posterior mean."""
+    """A subclass says how stimuli and the true value are drawn, and gives its posterior mean.
+
+    Examples:
+        >>> task = ppcnet.read_config({"task": {"kind": "cue-combination"}}).task
+        >>> trials = task.sample(10, np.random.default_rng(0))
+        >>> task.optimal(trials.evidence).shape  # degrees
+        torch.Size([10])
+    """
 
     subject_models: ClassVar[str] = "estimates"
     scored_by: ClassVar[dict[str, str]] = {"gain": "mean gain"}

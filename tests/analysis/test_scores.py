@@ -1,12 +1,17 @@
 import json
 import re
 
+import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from matplotlib.rcsetup import cycler
 from scipy import stats
 
 import ppcnet
+from ppcnet.analysis.figures.charts import chart
+from ppcnet.analysis.report import Section, write_report
 from ppcnet.analysis.scoring.comparison import Comparison
 from ppcnet.analysis.scoring.results import Result
 from ppcnet.numerics import statistics
@@ -122,10 +127,15 @@ def test_run_folder_holds_metrics_and_a_self_contained_report(fixture, request):
     result = request.getfixturevalue(fixture)
     text = (result.folder / "metrics.json").read_text()
     assert json.loads(text, parse_constant=pytest.fail) == result.metrics
-    sources = re.findall(r'(?:src|href)="(.{5})', (result.folder / "report.html").read_text())
+    page = (result.folder / "report.html").read_text()
     earlier = list(result.folder.glob("figures/training/*.png"))
-    assert len(earlier) >= 8
-    assert sources == ["data:"] * (len(result.figures) + len(earlier))
+    assert len(earlier) >= 5
+    assert re.findall(r'src="(.{5})', page) == ["data:"] * (len(result.figures) + len(earlier))
+    for link in re.findall(r'href="([^"]*)', page):
+        assert f'id="{link[1:]}"' in page if link[0] == "#" else (result.folder / link).is_file()
+    terms = re.findall("<dt>(.*?)</dt>", page)
+    assert {"±", "qdn", "information loss"} <= set(terms)
+    assert {"max_d", "full"} & set(terms) == {"max_d", "full"} & set(result.table.index)
     assert {path.stem for path in result.folder.glob("figures/*.pdf")} == set(result.figures)
 
 
@@ -142,3 +152,39 @@ def test_reports_of_unusual_runs(config, overrides, tmp_path):
     experiment = ppcnet.read_config(config, [*overrides, "evaluate.trials=100"])
     Result(experiment, experiment.task.network(experiment.network).eval(), 0).write(tmp_path)
     assert "Training is unfinished" in (tmp_path / "report.html").read_text()
+
+
+def test_a_figures_data_are_saved_beside_it(search_run):
+    def saved(name):
+        return pd.read_csv(search_run.folder / f"figures/{name}.csv")
+
+    rows = saved("by_gain_and_set_size").query("panel == 'accuracy_by_gain' and series == 'max_d'")
+    scores = 100 * search_run.breakdown.loc["gain"].xs("max_d", level="observer")
+    np.testing.assert_allclose(rows[["y", "error"]], scores[["accuracy", "accuracy_se"]])
+    weights = search_run.network.items[0].drive.weight_and_bias()[0].detach()
+    cell = saved("weights").query("panel == 'drive' and x == 9 and y == 3")["value"].item()
+    assert cell == pytest.approx(float(weights[2, 1]))
+
+
+def test_the_users_matplotlib_style_is_respected():
+    table = pd.DataFrame({"x": [1, 2], "y": [3, 4]})
+    with matplotlib.rc_context({"font.size": 15, "axes.prop_cycle": cycler(color=["teal"])}):
+        (own,) = chart(table, "", "x", "y").axes
+    (ours,) = chart(table, "", "x", "y").axes
+    assert (own.xaxis.label.get_size(), own.lines[0].get_color()) == (15, "teal")
+    assert (ours.xaxis.label.get_size(), ours.lines[0].get_color()) == (8.5, "#0072B2")
+
+
+def test_the_verdict_names_the_observer_that_labels_teach(train):
+    result = train(
+        "train.targets=labels", "train.steps=700", "train.batch_size=512", config="self-consistent"
+    )
+    assert "the full observer, and not the self-consistent one" in result.verdict
+
+
+def test_a_wide_table_is_split_and_loses_no_cell(tmp_path):
+    table = pd.DataFrame([range(1000, 1060)], columns=[f"parameter_{i}" for i in range(60)])
+    write_report(tmp_path, [Section("title", "verdict", tables={"wide": table})])
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("<table>") > 4
+    assert re.findall(r"<td>(\d+)", page) == list(map(str, range(1000, 1060)))

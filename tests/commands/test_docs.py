@@ -6,9 +6,12 @@ import re
 import shlex
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
+import numpy as np
 import pandas as pd
 import pytest
+import torch
 import yaml
 from matplotlib import pyplot
 
@@ -147,15 +150,20 @@ def test_the_tasks_page_lists_every_config():
         "analysis.data.cells",
         "analysis.formatting",
         "analysis.inference.group",
-        "commands.predict",
-        "commands.likelihood",
-        "experiment.reading",
-        "networks.recording",
-        "observers.own_rules",
         "runtime.limits",
-        "tasks.time.timeline",
     ],
 )
 def test_docstring_examples(module):
     failed, tried = doctest.testmod(import_module(f"ppcnet.{module}"))
     assert (failed, tried > 0) == (0, True)
+
+
+def test_every_public_name_has_an_example_in_the_reference():
+    listed = re.findall(r"(?m)^::: (\S+)", PAGES["reference.md"].read_text(encoding="utf-8"))
+    assert {f"ppcnet.{name}" for name in ppcnet.__all__} <= set(listed)
+    names, runner = {"ppcnet": ppcnet, "torch": torch, "np": np}, doctest.DocTestRunner()
+    for name in listed:
+        test = doctest.DocTestParser().get_doctest(resolve_name(name).__doc__, names, name, "", 0)
+        assert test.examples, name
+        assert runner.run(test, clear_globs=False).failed == 0
+        names = test.globs

@@ -1,14 +1,18 @@
 """Sweeps and studies, here and on a Dask cluster."""
 
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pandas as pd
 import pytest
+import torch
 
 import ppcnet
 from ppcnet import InputError
@@ -36,17 +40,19 @@ def cluster(tmp_path):
 
     def start(*arguments):
         line = [sys.executable, "-m", "dask", *arguments, *common]
-        processes.append(subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.DEVNULL))
+        options = {"cwd": tmp_path, "stderr": subprocess.DEVNULL, "start_new_session": True}
+        processes.append(subprocess.Popen(line, **options))
 
     try:
         start("scheduler", "--port", "0")
         wait_for(lambda: file.exists() and file.read_text().endswith("}"))
         for _ in range(2):
-            start("worker", "--nthreads", "1", "--no-nanny")
+            start("worker", "--nthreads", "1")
         yield json.loads(file.read_text())["address"], processes[1:]
     finally:
         for process in processes:
-            process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # a nanny and its worker
             process.wait()
 
 
@@ -75,20 +81,30 @@ def test_a_failed_run_is_reported_and_finished_ones_are_not_run_again(cli, tmp_p
 
 
 @pytest.mark.evidence
-def test_a_cluster_survives_a_killed_worker_and_equals_local_jobs(cluster, tmp_path):
+def test_a_cluster_saves_on_sigterm_survives_a_killed_worker_and_equals_local_jobs(
+    cluster, tmp_path
+):
     address, workers = cluster
-    grid = [*LIGHT[1:], "train.steps=400", "train.checkpoint_every=50", "seed=0,1"]
+    grid = [*LIGHT[1:], "train.steps=1500", "train.checkpoint_every=10000", "seed=0,1"]
+    checkpoints = [tmp_path / f"dask/seed={seed}/checkpoints/last.ckpt" for seed in (0, 1)]
+
+    def steps():
+        return [torch.load(file, weights_only=True)["global_step"] for file in checkpoints]
+
+    line = [sys.executable, "-m", "ppcnet", "sweep", "search", *grid, "--scheduler", address]
+    with subprocess.Popen([*line, "--out", tmp_path / "dask"], stderr=subprocess.DEVNULL) as sweep:
+        wait_for(lambda: all(file.exists() for file in checkpoints))
+        sweep.terminate()
+    assert sweep.returncode == 143
+    assert 0 < min(steps()) < 1500
+    assert len(list(tmp_path.glob("dask/*/metrics.json"))) < 2
     with ThreadPoolExecutor() as pool:
         remote = pool.submit(
             ppcnet.sweep, "search", grid, out=tmp_path / "dask", scheduler=address, progress=False
         )
-        wait_for(
-            lambda: remote.done() or len(list(tmp_path.glob("dask/*/checkpoints/last.ckpt"))) == 2
-        )
-        time.sleep(0.5)
+        time.sleep(1)
         assert len(list(tmp_path.glob("dask/*/metrics.json"))) < 2
-        for worker in workers[:1]:
-            worker.kill()
+        os.killpg(workers[0].pid, signal.SIGKILL)
         table = remote.result(timeout=120)
     local = ppcnet.sweep("search", grid, out=tmp_path / "local", jobs=2, progress=False)
     assert table["error"].tolist() == ["", ""]

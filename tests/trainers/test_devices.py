@@ -98,7 +98,7 @@ def test_a_step_never_waits_for_the_host(line, device, monkeypatch):
     assert {weight.grad.device.type for weight in learner.parameters()} == {device}
 
 
-@pytest.mark.parametrize("config", ["search", "change-detection", "self-consistent", "oddity"])
+@pytest.mark.parametrize("config", ["search", "change-detection", "localization", "oddity"])
 def test_trials_and_targets_are_drawn_on_the_device(config):
     batches = Batches(experiment_of(config, "train.batch_size=8"), device=torch.device("meta"))
     assert batches.drawn_on.type == "meta"

@@ -1,6 +1,8 @@
 """What a user's task changes is what gets trained and scored, or else it is refused."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,7 @@ from ppcnet.populations import AnyPopulation, CirclePopulation
 from ppcnet.runtime.seeds import stream
 from ppcnet.tasks import DecisionTask, EstimationTask, Search
 from ppcnet.tasks.base import TASKS
-from tests.conftest import AsModule
+from tests.conftest import LIGHT, AsModule
 
 
 class Spontaneous(CirclePopulation):
@@ -131,3 +133,26 @@ def test_a_stored_run_that_reads_an_angle_as_one_number_opens_and_goes_on(
     assert output.tolist() == pytest.approx([-0.050435], abs=1e-5)
     assert ppcnet.train(run / "config.yaml", out=run, resume=True, progress=False).steps == 30
     assert ppcnet.load(run)(torch.ones(3, 1, 20)).shape == (3,)
+
+
+def test_ranks_get_a_task_and_a_network_from_a_file_and_stay_quiet(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import torch\n"
+        "from ppcnet.tasks import Search\n"
+        "class Mine(Search):\n"
+        "    kind: str = 'mine'\n"
+        "class Flat(torch.nn.Linear):\n"
+        "    def __init__(self):\n"
+        "        super().__init__(80, 1)\n"
+        "    def forward(self, counts):\n"
+        "        assert not self.training or torch.get_num_threads() == 3\n"
+        "        return super().forward(counts.flatten(1))\n"
+    )
+    (tmp_path / "mine.yaml").write_text("task: {kind: mine, observers: optimal}")
+    line = "-m ppcnet train mine.yaml --task-file mine.py --network Flat --out run"
+    changes = [*LIGHT[1:], "train.steps=3", "train.processes=2", "train.threads=3"]
+    done = subprocess.run(
+        [sys.executable, *line.split(), *changes], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "distributed" not in done.stderr

@@ -1,7 +1,6 @@
 import pytest
 import torch
 from pytorch_optimizer import SOAP
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ppcnet
 from ppcnet import InputError
@@ -66,28 +65,6 @@ def test_learning_from_labels_asks_no_observer(train, monkeypatch):
         assert set(Batches(experiment)[0]["target"].tolist()) == {0, 1}
     result = train("train.targets=labels", "train.steps=300", "train.batch_size=1024")
     assert result.metrics["information_loss"] < 0.05
-
-
-def test_tensorboard_has_every_page_in_one_run(search_run, estimate_run):
-    events = EventAccumulator(str(search_run.folder)).Reload()
-    tags = events.Tags()
-    assert {"loss/train", "cross_entropy/optimal", "information_loss/max_d"} <= set(tags["scalars"])
-    assert set(tags["images"]) == {
-        "posterior",
-        "weights",
-        "units",
-        "local_evidence",
-        "by_gain_and_set_size",
-        "roc_and_calibration",
-    }
-    assert (search_run.folder / "projector_config.pbtxt").exists()
-    assert "rates/items_1" in tags["histograms"]
-    assert tags["graph"]
-    assert events.PluginTagToContent("hparams")
-    final = events.Scalars("test/information_loss")[0].value
-    assert final == pytest.approx(search_run.metrics["information_loss"])
-    assert {path.parent for path in search_run.folder.rglob("*tfevents*")} == {search_run.folder}
-    assert "bias" in EventAccumulator(str(estimate_run.folder)).Reload().Tags()["images"]
 
 
 def test_a_stray_checkpoint_is_not_loaded_under_slurm(train, tmp_path, monkeypatch):

@@ -99,7 +99,11 @@ class TaskInTime(Task):
     ) -> list[Columns]:
         """Trials of like length go together, so that little time is spent on padding."""
         examples = self.examples(count * size, rng, targets, device)
-        groups = examples["steps"].argsort(stable=True).view(count, size)[rng.permutation(count).tolist()]
+        groups = (
+            examples["steps"]
+            .argsort(stable=True)
+            .view(count, size)[rng.permutation(count).tolist()]
+        )
         return [
             {
                 name: column[rows, :steps] if name in self.by_step else column[rows]

@@ -66,7 +66,13 @@ class Trials:
 
 
 class SequenceTask(EncodedTask, TaskInTime):
-    """A subclass gives its epochs, the kind of answer, its sequences and its optimal observer."""
+    """A subclass gives its epochs, the kind of answer, its sequences and its optimal observer.
+
+    Examples:
+        >>> task = ppcnet.read_config("tracking").task
+        >>> task.sample(10, np.random.default_rng(0)).counts.shape  # trials, steps, neurons
+        torch.Size([10, 25, 50])
+    """
 
     scored_by: ClassVar[dict[str, str]] = {"steps": "steps in the trial"}
     by_step: ClassVar[tuple[str, ...]] = ("counts", "target", "asked")

@@ -27,9 +27,11 @@ class Timeline:
         lengths: Of each epoch, ``(trials,)``.
         steps: In the longest trial that there could be.
 
-    >>> timeline = Timeline.draw({"stimulus": 1, "delay": [1, 2]}, 2, np.random.default_rng(1))
-    >>> timeline.during("delay").int().tolist()
-    [[0, 1, 0], [0, 1, 1]]
+    Examples:
+        >>> from ppcnet.tasks import Timeline
+        >>> epochs = {"stimulus": 1, "delay": [1, 2]}
+        >>> Timeline.draw(epochs, 2, np.random.default_rng(1)).during("delay").int().tolist()
+        [[0, 1, 0], [0, 1, 1]]
     """
 
     lengths: dict[str, Tensor]
