@@ -30,6 +30,7 @@ class Draws:
         log_weights: They add up to the marginal likelihood.
         noise: The standard deviation of each ``log_likelihood``.
         by_trial: Its terms, ``(draws, trials)``, if they were kept.
+        shared_error: The standard error of what all of ``log_likelihood`` have in common.
     """
 
     free: list[Parameter]
@@ -39,6 +40,7 @@ class Draws:
     noise: float
     is_simulated: bool = False
     by_trial: Array | None = None
+    shared_error: float = 0.0
 
     @cached_property
     def weights(self) -> Array:
@@ -52,7 +54,7 @@ class Draws:
     def evidence(self) -> tuple[float, float]:
         """The log marginal likelihood, and its standard error."""
         variance = 1 / self.effective_size - 1 / len(self.values)
-        return float(logsumexp(self.log_weights)), max(variance, 0) ** 0.5
+        return float(logsumexp(self.log_weights)), (max(variance, 0) + self.shared_error**2) ** 0.5
 
     @cached_property
     def positions(self) -> Array:

@@ -1,5 +1,6 @@
 """All that is reported of one model and one subject, from the peak to the intervals."""
 
+from ppcnet.analysis.inference.paired import PairedTarget
 import math
 from typing import Any
 
@@ -93,12 +94,12 @@ class Estimation:
 
     def _draws(self, priors: list[Prior]) -> Draws:
         """If they show that the search stopped short of the top, it goes on from the best."""
-        target = (SimulatedTarget if self.is_simulated else Target)(
-            self.likelihood, self.fixed, priors
-        )
-        effort = Effort.for_evidence(len(priors))
+        model, effort = (self.likelihood, self.fixed, priors), Effort.for_evidence(len(priors))
+        target = SimulatedTarget(*model) if self.is_simulated else Target(*model)
         if self._gives_intervals:
             effort = Effort.for_draws(self.options.draws)
+        elif self.is_simulated:
+            target = PairedTarget(*model, self.by_trial, self.how_found["log_likelihood_se"])
         sampler = Sampler(
             target, effort, self.rng, self.is_simulated and self.options.bootstrap > 0
         )

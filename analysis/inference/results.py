@@ -41,7 +41,7 @@ OUTPUTS = (
 )
 REJECTED = 0.01
 """A model fails the absolute check if its p value is below this."""
-ROUGH = 0.4
+ROUGH = 0.5
 """A standard error past which a marginal likelihood may be off by more than 1."""
 CLEAR = 3.0
 """A smaller lead in log marginal likelihood is weak evidence."""

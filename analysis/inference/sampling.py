@@ -100,6 +100,7 @@ class Sampler:
             target.noise,
             self.is_simulated,
             torch.stack(self._terms).numpy() if self.by_trial else None,
+            target.shared_error,
         )
 
     @property

@@ -36,6 +36,7 @@ class Target:
     Attributes:
         noise: The standard deviation of one evaluation of the log likelihood.
         cost: Of one evaluation, in simulated measurements or their equal.
+        shared_error: A further one, which all evaluations have in common.
         shaping: The coordinates along which it has no simple form, and must be explored.
     """
 
@@ -44,7 +45,7 @@ class Target:
         self.bounds = np.array([prior.bounds for prior in priors])
         self.trials = sum(len(part.trials) for part, _ in likelihood.parts)
         self.noise, self.cost = 0.0, 40_000.0 + 80 * self.trials
-        self.shaping = list(range(len(priors)))
+        self.shaping, self.shared_error = list(range(len(priors))), 0.0
 
     def prepare(self, peak: Values, noise: float, rng: Generator) -> None:
         """Get ready to be evaluated with about so much noise."""
@@ -88,8 +89,9 @@ class SimulatedTarget(Target):
         risks = [part.risk(own, RAREST) for part, own in self.likelihood.at(peak)]
         # Quasi-random draws do better than plain ones, by a factor that has to be measured.
         self._allot(risks, plain := 4 * noise**2)
-        centre = self.locate(peak)
-        measured = float(self.per_trial(np.stack([centre] * 3)).var(0).sum())
+        self._repeats = torch.stack([self._probabilities(peak, self._simulate(peak)) for _ in range(3)])
+        self._lapse = self._lapses(super().locate(peak)[None])[0].double()
+        measured = float(torch.lerp(self._repeats, self._guess, self._lapse).log().var(0).sum())
         factor = float(np.clip((noise**2 / max(measured, 1e-9)) ** 0.8, 0.25, 4))
         # Few displays can have many draws for next to nothing, which a ridge may need further on.
         factor = min(factor, self._drawn / OVERHEAD)
@@ -97,7 +99,10 @@ class SimulatedTarget(Target):
         self.noise = (measured * factor**1.25) ** 0.5
 
     def locate(self, values: Values) -> Array:
-        point, simulations = super().locate(values), self._simulate(values)
+        return self._located(values, self._simulate(values))
+
+    def _located(self, values: Values, simulations: list[Simulation]) -> Array:
+        point = super().locate(values)
         for i, prior in enumerate(self.priors):
             if prior.is_rate:
                 spread = self._spread(prior.name, simulations)
@@ -105,12 +110,7 @@ class SimulatedTarget(Target):
         return point
 
     def evaluate(self, point: Array) -> tuple[Values, Tensor]:
-        values = self._values(point)
-        simulations = self._simulate(values)
-        for name in (prior.name for prior in self.priors if prior.is_rate):
-            values[name] = self._spread(name, simulations).quantile(values[name])
-        parts = zip(self.likelihood.at(values), simulations, strict=True)
-        p = torch.cat([part.probability(simulation, own) for (part, own), simulation in parts])
+        values, p = self._responses(point)
         each = torch.lerp(p, self._guess, self._lapses(point[None])[0].double()).log()
         self._seen.append((point, p.float(), float(each.sum())))
         return values, each
@@ -136,6 +136,22 @@ class SimulatedTarget(Target):
             return torch.lerp(found, self._guess.float(), self._lapses(points)).log_()
 
         return per_trial
+
+    def _responses(self, point: Array) -> tuple[Values, Tensor]:
+        """The parameters, and the probability of each trial's response before lapses."""
+        simulations = self._simulate(self._values(point))
+        values = self._with_criteria(point, simulations)
+        return values, self._probabilities(values, simulations)
+
+    def _probabilities(self, values: Values, simulations: list[Simulation]) -> Tensor:
+        parts = zip(self.likelihood.at(values), simulations, strict=True)
+        return torch.cat([part.probability(drawn, own) for (part, own), drawn in parts])
+
+    def _with_criteria(self, point: Array, simulations: list[Simulation]) -> Values:
+        values = self._values(point)
+        for name in (prior.name for prior in self.priors if prior.is_rate):
+            values[name] = self._spread(name, simulations).quantile(values[name])
+        return values
 
     def _shaped(self, points: Array) -> Array:
         return np.asarray(np.logaddexp(points, self._knees)[:, self.shaping])
