@@ -63,7 +63,8 @@ class Linear(nn.Module):
     @_may_be_held
     def weight_and_bias(self) -> tuple[Tensor, Tensor]:
         matrix = self.matrix.square() if self.nonnegative else self.matrix
-        return matrix[:, :-1], matrix[:, -1]
+        weight, bias = matrix.split_with_sizes([matrix.shape[1] - 1, 1], 1)  # one gradient, not two
+        return weight, bias.squeeze(1)
 
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, *self.weight_and_bias())
@@ -184,12 +185,13 @@ class DivisiveNormalization(nn.Module):
     @_may_be_held
     def pools(self) -> tuple[Tensor, ...]:
         """V and P."""
-        return self.roots.square().split(self.pool_sizes, 1)
+        return tuple(self.roots.square().split_with_sizes(self.pool_sizes, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        y = self.drive(x)
-        v, p = self.pools()
-        return y / (linear(x, v, v.new_ones(len(v))) + linear(y, p))
+        rows = x.reshape(-1, x.shape[-1])  # once, or each product would do it
+        y, (v, p) = self.drive(rows), self.pools()
+        pooled = linear(rows, v, v.new_ones(len(v))).addmm_(y, p.T)
+        return (y / pooled).view(*x.shape[:-1], len(v))
 
 
 class Memory(nn.Module):

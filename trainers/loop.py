@@ -6,7 +6,6 @@ import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from itertools import repeat
 from multiprocessing.connection import wait
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -53,7 +52,7 @@ def optimize(
         )
         try:
             with passed_on(lambda ranks: [wait([rank.sentinel], GRACE) for rank in ranks]):
-                trainer.fit(learner, repeat(0), **fit_options)
+                trainer.fit(learner, range(train.steps), **fit_options)
         except ProcessRaisedException:
             if not isinstance(trainer, _WithRanks) or trainer.errors.empty():
                 raise

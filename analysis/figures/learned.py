@@ -28,6 +28,8 @@ from ppcnet.tasks import SelfConsistent
 from ppcnet.tasks.targets import TargetTask
 
 UNITS = 4
+MOST_SHOWN = 128
+"""Of the inputs or the units of a layer. More would not be seen apart."""
 RULED_OUT = -6.0
 """Below this log likelihood ratio an item cannot sway the answer, so nothing need encode it."""
 DASHES = [":", "--", "-"]
@@ -53,14 +55,22 @@ def weights(probe: Probe) -> Figure:
     active = population.tuning(probe.task.span * torch.linspace(-0.8, 0.8, 25)).amax(0) > 0.1
     active |= isinstance(population.space, Circle)
     order = preferred.argsort()[active[preferred.argsort()]]  # the rest hardly ever fire
+    order = order[:: -(-len(order) // MOST_SHOWN)]
     x, w = preferred[order].numpy(), drive.weight_and_bias()[0].detach()[:, order].numpy()
-    rows = np.arange(1, len(w) + 1)
+    some = slice(None, None, -(-len(w) // MOST_SHOWN))
+    rows = np.arange(1, len(w) + 1)[some]
     preference = (
         f"input's preferred {'orientation' if population.space == CIRCLE else 'stimulus'} (°)"
     )
     neuron, unit = (x, preference), (rows, "unit")
     maps = {
-        "drive": (neuron, unit, w, "weight", "The weights W from the input neurons to each unit."),
+        "drive": (
+            neuron,
+            unit,
+            w[some],
+            "weight",
+            "The weights W from the input neurons to each unit.",
+        ),
         "kernel": (
             neuron,
             neuron,
@@ -75,14 +85,14 @@ def weights(probe: Probe) -> Figure:
         maps["divided_by_inputs"] = (
             neuron,
             unit,
-            v[:, order],
+            v[some][:, order],
             divisive,
             "How much each input neuron divides each unit (V).",
         )
         maps["divided_by_units"] = (
             (rows, "dividing unit"),
             unit,
-            p,
+            p[some, some],
             divisive,
             "How much the units divide each other (P).",
         )

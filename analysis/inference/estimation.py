@@ -1,6 +1,5 @@
 """All that is reported of one model and one subject, from the peak to the intervals."""
 
-from ppcnet.analysis.inference.paired import PairedTarget
 import math
 from typing import Any
 
@@ -13,6 +12,7 @@ from ppcnet.analysis.inference.bootstrap import bootstrap, linear_bootstrap
 from ppcnet.analysis.inference.draws import ENDS, Draws
 from ppcnet.analysis.inference.joined import Joined
 from ppcnet.analysis.inference.optimize import Search
+from ppcnet.analysis.inference.paired import PairedTarget
 from ppcnet.analysis.inference.priors import Prior
 from ppcnet.analysis.inference.sampling import Effort, Sampler
 from ppcnet.analysis.inference.table import Record

@@ -31,7 +31,9 @@ class PairedTarget(SimulatedTarget):
         by_trial, error: Each trial's log likelihood at the peak, and the standard error of the sum.
     """
 
-    def __init__(self, likelihood: Joined, fixed: Values, priors: list[Prior], by_trial: Tensor, error: float) -> None:
+    def __init__(
+        self, likelihood: Joined, fixed: Values, priors: list[Prior], by_trial: Tensor, error: float
+    ) -> None:
         super().__init__(likelihood, fixed, priors)
         self._by_trial, self._error = by_trial, error
         self._centre: Array | None = None
@@ -54,7 +56,11 @@ class PairedTarget(SimulatedTarget):
         self._at_peak, self._centre = self._log_odds(peak, brief), self._located(peak, brief)
 
     def locate(self, values: Values) -> Array:
-        return super().locate(values) if self._centre is None else self._located(values, self._briefly(values))
+        return (
+            super().locate(values)
+            if self._centre is None
+            else self._located(values, self._briefly(values))
+        )
 
     def _responses(self, point: Array) -> tuple[Values, Tensor]:
         if self._centre is None or (abs(point - self._centre)[self.shaping] > NEAR).any():
@@ -72,4 +78,6 @@ class PairedTarget(SimulatedTarget):
 
     def _log_odds(self, values: Values, simulations: list[Simulation]) -> Tensor:
         parts = zip(self.likelihood.at(values), simulations, self._blurs, strict=True)
-        return torch.cat([part.probability(drawn, own, blur) for (part, own), drawn, blur in parts]).logit(SURE)
+        return torch.cat(
+            [part.probability(drawn, own, blur) for (part, own), drawn, blur in parts]
+        ).logit(SURE)

@@ -89,7 +89,9 @@ class SimulatedTarget(Target):
         risks = [part.risk(own, RAREST) for part, own in self.likelihood.at(peak)]
         # Quasi-random draws do better than plain ones, by a factor that has to be measured.
         self._allot(risks, plain := 4 * noise**2)
-        self._repeats = torch.stack([self._probabilities(peak, self._simulate(peak)) for _ in range(3)])
+        self._repeats = torch.stack(
+            [self._probabilities(peak, self._simulate(peak)) for _ in range(3)]
+        )
         self._lapse = self._lapses(super().locate(peak)[None])[0].double()
         measured = float(torch.lerp(self._repeats, self._guess, self._lapse).log().var(0).sum())
         factor = float(np.clip((noise**2 / max(measured, 1e-9)) ** 0.8, 0.25, 4))

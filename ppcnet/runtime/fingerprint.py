@@ -95,6 +95,9 @@ class _Reader:
                         (name, member)
                         for name, member in sorted(vars(thing).items())
                         if isinstance(member, FunctionType) or not name.startswith(BOOKKEEPING)
+                        if not name.startswith(
+                            "__annotate"
+                        )  # which Python writes, and not the user
                     ),
                 )
             case FunctionType() | type():

@@ -196,7 +196,7 @@ def test_a_loop_that_runs_across_trials_is_refused():
 def test_the_figures_show_a_modules_loop_and_not_its_wider_readout():
     module, task = Sequential(31, 47), ppcnet.read_config(CIRCUIT, SHORT_DELAYS).task
     figure = over_time.activity_over_time(Probe(task, module))
-    assert figure.axes[0].images[0].get_array().shape == (16, task.longest)
+    assert figure.axes[0].collections[0].get_array().shape == (16, task.longest)
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,13 @@ def test_a_run_of_a_users_class_asks_for_its_file(cli, tmp_path, monkeypatch):
     own = ["--task-file", "mine.py", "--network", "net", "--out", "run"]
     assert cli("train", "search", *LIGHT[:-1], *own)[0] == 0
     figures = {path.stem for path in Path("run/figures").glob("*.png")}
-    assert figures == {"posterior", "by_gain_and_set_size", "roc_and_calibration"}
+    assert figures == {
+        "trial",
+        "network",
+        "posterior",
+        "by_gain_and_set_size",
+        "roc_and_calibration",
+    }
     defined.clear()
     gc.collect()
     status, _, message = cli("evaluate", "run")
