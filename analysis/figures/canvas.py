@@ -15,7 +15,6 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator
-from matplotlib.transforms import Bbox
 from PIL import Image
 
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777"]
@@ -83,11 +82,13 @@ class Figure(matplotlib.figure.Figure):
 
     Attributes:
         lead: The part of the caption that is about the whole figure.
+        cells: The left, top, right and bottom pixel of each of ``separate_panels``.
     """
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.lead = ""
+        self.cells: dict[Axes, np.ndarray] = {}
         self._panels: dict[str, tuple[Axes, str]] = {}
 
     def panel(self, axes: Axes, name: str, caption: str) -> None:
@@ -123,15 +124,8 @@ class Figure(matplotlib.figure.Figure):
         """Each panel by its name; or if none is declared, the whole figure under no name."""
         image, found = self._image, {}
         for name, (axes, caption) in self._panels.items():
-            bars = [part.colorbar.ax for part in (*axes.images, *axes.collections) if part.colorbar]
-            with style():
-                box = Bbox.union(
-                    [part.get_tightbbox() or part.bbox for part in (axes, *bars)]
-                ).padded(4)
-            corners = box.x0, image.height - box.y1, box.x1, image.height - box.y0
-            left, top, right, bottom = np.clip(corners, 0, image.size * 2).astype(int).tolist()
             found[name] = Picture.of(
-                image.crop((left, top, right, bottom)), f"{self.lead} {caption}".strip()
+                image.crop(tuple(self.cells[axes])), f"{self.lead} {caption}".strip()
             )
         return found or {"": Picture(self.png, image.size, self.caption)}
 
@@ -178,15 +172,26 @@ def panels(columns: int, rows: int = 1, size: float = 2.3, **shared: Any) -> tup
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
-def separate_panels(count: int, most_columns: int = 3) -> tuple[Figure, list[Axes]]:
-    """Axes that share nothing, each of a size that is legible in TensorBoard's cards."""
+def separate_panels(
+    count: int, most_columns: int = 3, colour_bars: bool = False
+) -> tuple[Figure, list[Axes]]:
+    """Axes that share nothing, each in a cell that is legible on one of TensorBoard's cards.
+
+    The margins follow from the size of the text. To solve for them would take as long as to draw.
+    """
     rows = -(-count // most_columns)
-    columns = -(-count // rows)
-    figure, grid = panels(columns, rows, size=2.6, sharex=False, sharey=False)
-    figure.set_figwidth(3.1 * columns + 0.2)
-    for spare in grid.flat[count:]:
-        spare.remove()
-    return figure, list(grid.flat[:count])
+    columns, letter = -(-count // rows), matplotlib.rcParams["font.size"] / 72
+    left, right, bottom, top = letter * np.array([6.6, 3.5 if colour_bars else 1, 4, 2.4])
+    inner = np.array([2.6 if colour_bars else 2.3, 2.0])
+    cell = inner + np.array([left + right, bottom + top])
+    whole = cell * (columns, rows)
+    figure = Figure(figsize=tuple(whole), dpi=DPI)
+    FigureCanvasAgg(figure)
+    for row, column in (divmod(i, columns) for i in range(count)):
+        corner = cell * (column, rows - 1 - row)
+        axes = figure.add_axes((*(corner + np.array([left, bottom])) / whole, *inner / whole))
+        figure.cells[axes] = DPI * np.tile(cell, 2) * (column, row, column + 1, row + 1)
+    return figure, figure.axes
 
 
 def diagonal(axes: Axes, low: float = 0, high: float = 1) -> None:

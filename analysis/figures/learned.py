@@ -96,8 +96,7 @@ def weights(probe: Probe) -> Figure:
             divisive,
             "How much the units divide each other (P).",
         )
-    figure, axes = separate_panels(len(maps), most_columns=2)
-    figure.set_figwidth(figure.get_figwidth() + 0.6)
+    figure, axes = separate_panels(len(maps), most_columns=2, colour_bars=True)
     for ax, (name, (across, up, values, quantity, caption)) in zip(axes, maps.items(), strict=True):
         top = max(float(np.quantile(abs(values), 0.99)), 1e-9)
         signed: Any = (
