@@ -292,7 +292,7 @@ class SelfConsistent(Task):
             estimates = [theta] * 2
         else:
             clockwise = self.log_odds(trials).sigmoid()
-            posteriors = [self.log_posterior(trials.remembered, c).float().exp() for c in (-1, 1)]
+            posteriors = self._after_either_choice(trials.remembered)
             estimates = [self.estimate(OBSERVERS[0], trials, c) for c in (-1, 1)]
         return {
             **({} if trials.category is None else {"category": trials.category}),
@@ -359,6 +359,14 @@ class SelfConsistent(Task):
         }
         conditions = {"sigma_sensory": trials.sigma, "shift": trials.shift, "choice": choice}
         return conditions | RESPONSE.record(answers)
+
+    def _after_either_choice(self, remembered: Tensor) -> list[Tensor]:
+        """The posteriors, ccw first. Each is one half of the posterior before the choice."""
+        halves = self.log_posterior(remembered, 0).unflatten(-1, (2, -1))
+        # The floor keeps them out of the slow range of subnormal numbers.
+        ccw, cw = (halves - halves.amax(-1, keepdim=True)).float().clamp_min(-60).softmax(-1).unbind(1)
+        half = self.bins // 2
+        return [nn.functional.pad(ccw, (0, half)), nn.functional.pad(cw, (half, 0))]
 
     @property
     def _has_a_bump(self) -> bool:
