@@ -9,5 +9,7 @@ task:
   target: {kind: fixed, value: 0}
   distractor: {kind: uniform}
   observers: [max_d, max_x]
+train:
+  steps: null  # ppcnet chooses
 fit:
   precision: variable

@@ -23,8 +23,8 @@ from ppcnet.runtime.signals import stop_requested
 from ppcnet.tasks.base import CPU
 
 JOBS_A_GPU = 2
-WORTH_STARTING = 3e9
-"""Rates computed in a whole run. A CPU is done with fewer by the time that a GPU has warmed up."""
+WORTH_STARTING = 7e8
+"""Rates computed in a whole run. A CPU takes some seconds for so many, as a GPU does to start."""
 WORTH_A_STEP = 2e6
 """The same in one step of a user's module, whose kernels are launched one at a time."""
 

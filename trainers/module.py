@@ -62,7 +62,8 @@ class Learner(LightningModule):
         del self.batches, self._learn  # which hold memory on a GPU
 
     def configure_optimizers(self) -> Soap:
-        self.soap = Soap(p for p in self.parameters() if p.requires_grad)
+        weights = (weight for weight in self.parameters() if weight.requires_grad)
+        self.soap = Soap(weights, self.experiment.train.brisk)
         return self.soap
 
     def loss(self, batch: Columns) -> Tensor:
@@ -89,7 +90,8 @@ class Learner(LightningModule):
 
     def training_step(self, *_: Any) -> None:
         step, train = self.global_step, self.experiment.train
-        schedule = min(1, (step + 1) / WARM_UP_STEPS) * (1 - step / train.steps)
+        left = 1 - step / train.steps
+        schedule = min(1, (step + 1) / WARM_UP_STEPS) * (min(1, 2 * left) if train.brisk else left)
         self.soap.schedule(train.learning_rate * schedule)
         if self.has_noise:  # or may have: a resumed run must draw what an unbroken one would
             seed = int(
@@ -115,6 +117,8 @@ class Learner(LightningModule):
             for weight in weights:
                 if weight.grad is not None:
                     weight.grad.add_(weight.detach(), alpha=train.weight_decay)
+        if train.brisk:
+            self.soap.rescale_gradient()
         self.soap.update()
         return loss.detach()
 

@@ -1,5 +1,6 @@
 """A step of training as a CUDA graph. Launching its many small kernels would take most of it."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable
 
@@ -24,19 +25,31 @@ class Replayed:
         self._seen: Counter[object] = Counter()
         self._recorded: dict[object, tuple[torch.cuda.CUDAGraph, Columns, Tensor]] = {}
         self._memory = torch.cuda.graph_pool_handle()  # shared, since one runs at a time
+        self._stream = torch.cuda.Stream()
 
     def __call__(self, batch: Columns) -> Tensor:
         shapes = tuple(column.shape for column in batch.values())
         self._seen[shapes] += 1
-        if self._seen[shapes] <= WARM_UP:
-            return self.work(batch)
+        if self._seen[shapes] == WARM_UP + 1:
+            self._record(shapes, batch)
         if shapes not in self._recorded:
-            graph, held = torch.cuda.CUDAGraph(), {name: x.clone() for name, x in batch.items()}
-            # Other threads go on drawing trials meanwhile.
-            with torch.cuda.graph(graph, self._memory, capture_error_mode="thread_local"):
-                self._recorded[shapes] = graph, held, self.work(held)
+            return self.work(batch)
         graph, held, loss = self._recorded[shapes]
         for name, column in batch.items():
             held[name].copy_(column)
         graph.replay()
         return loss
+
+    def _record(self, shapes: object, batch: Columns) -> None:
+        """Nothing is run meanwhile, so if the recording fails, plain steps can go on as before."""
+        graph, held = torch.cuda.CUDAGraph(), {name: x.clone() for name, x in batch.items()}
+        # Other threads go on drawing trials, and must be allowed to.
+        recording = torch.cuda.graph(graph, self._memory, self._stream, "thread_local")
+        try:
+            with recording:
+                loss = self.work(held)
+        except RuntimeError as error:
+            cause = str(error).partition("\n")[0]
+            print(f"ppcnet: steps are not replayed, which is slower: {cause}", file=sys.stderr)
+            return
+        self._recorded[shapes] = graph, held, loss

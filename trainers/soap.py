@@ -15,10 +15,10 @@ class Soap(SOAP):
     same tensors every time.
     """
 
-    def __init__(self, weights: Iterable[Tensor]) -> None:
+    def __init__(self, weights: Iterable[Tensor], brisk: bool = False) -> None:
         super().__init__(
             list(weights),
-            betas=(0.95, 0.99),
+            betas=(0.97, 0.95) if brisk else (0.95, 0.99),
             eps=1e-8,  # below this, rounding error walks the weights of neurons that never fire
             weight_decay=0.0,
             precondition_frequency=20,
@@ -28,6 +28,19 @@ class Soap(SOAP):
     @property
     def weights(self) -> list[Tensor]:
         return list(self.param_groups[0]["params"])
+
+    def rescale_gradient(self) -> None:
+        """Divide it by its recent length, and cut an outlier down to twice that.
+
+        The gradient shrinks a thousandfold as the network learns. Old gradients, and those of rare
+        trials, would otherwise swamp the optimizer's statistics.
+        """
+        gradients = [weight.grad for weight in self.weights if weight.grad is not None]
+        length = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients))) + 1e-30
+        group = self.param_groups[0]  # which a checkpoint holds
+        recent = group["recent_length"] = group.get("recent_length", length).to(length)
+        recent.lerp_(length.minimum(2 * recent), 0.05)
+        torch._foreach_div_(gradients, recent.maximum(length / 2))
 
     def schedule(self, learning_rate: float) -> None:
         """The first step only measures the gradient."""

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 import torch
 from pydantic import (
     Field,
+    ModelWrapValidatorHandler,
     PositiveFloat,
     PositiveInt,
     SerializeAsAny,
@@ -30,11 +31,13 @@ class Training(Spec):
     targets: Targets = "observer"
     """observer (learn the observer's output) or labels (learn from the true answers alone)."""
     steps: int = Field(6000, ge=1, le=limits.STEPS)
-    """Optimizer steps, each on fresh trials."""
+    """Optimizer steps, each on fresh trials. null lets ppcnet choose them, and also brisk."""
+    brisk: bool = False
+    """Bolder steps, of which fewer will do. For qdn layers of rates that an observer teaches."""
     batch_size: int | None = Field(None, ge=1, le=2**20)
     """Trials in a step. null takes 512 from the observer and 2048 from labels; on a GPU, more."""
     learning_rate: PositiveFloat = 0.02
-    """Peak rate of the SOAP optimizer. It warms up for 50 steps, then falls linearly to 0."""
+    """Peak rate of the SOAP optimizer. It warms up for 50 steps, and ends at 0."""
     weight_decay: float = Field(0.0, ge=0, le=1)
     """An L2 penalty: this share of each weight is added to its gradient."""
     spike_cost: float = Field(0.0, ge=0)
@@ -169,6 +172,21 @@ class Experiment(Spec):
     @classmethod
     def _by_dotted_key(cls, fixed: Any) -> Any:
         return dict(flatten(fixed)) if isinstance(fixed, dict) else {} if fixed is None else fixed
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _of_a_chosen_length(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        train = data.get("train") if isinstance(data, dict) else None
+        if not isinstance(train, dict) or train.get("steps", 1) is not None:
+            return validate(data)
+        experiment = validate(data | {"train": {k: v for k, v in train.items() if k != "steps"}})
+        network, task = experiment.network, experiment.task
+        # Noise in the labels or in the layers has to be averaged out, and that takes its time.
+        has_noise = experiment.train.targets == "labels" or network.spikes or network.noise
+        is_easy = network.kind == "qdn" and not (has_noise or network.dale) and task.is_poisson_like
+        brisk = experiment.train.brisk if "brisk" in train else is_easy
+        chosen = {"brisk": brisk, "steps": task.brisk_steps if brisk else task.steady_steps}
+        return experiment.model_copy(update={"train": experiment.train.model_copy(update=chosen)})
 
     @model_validator(mode="after")
     def _suits_the_task(self) -> Self:

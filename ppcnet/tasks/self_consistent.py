@@ -82,6 +82,8 @@ class Trials:
 class SelfConsistent(Task):
     subject_models: ClassVar[str] = "conditioned"
     scored_by: ClassVar[dict[str, str]] = {"sigma_sensory": "sensory noise (°)"}
+    steady_steps: ClassVar[int] = 8000
+    brisk_steps: ClassVar[int] = 5600
 
     kind: str = "self-consistent"
     """search, change, sameness, self-consistent, or a task of your own."""
@@ -364,7 +366,9 @@ class SelfConsistent(Task):
         """The posteriors, ccw first. Each is one half of the posterior before the choice."""
         halves = self.log_posterior(remembered, 0).unflatten(-1, (2, -1))
         # The floor keeps them out of the slow range of subnormal numbers.
-        ccw, cw = (halves - halves.amax(-1, keepdim=True)).float().clamp_min(-60).softmax(-1).unbind(1)
+        ccw, cw = (
+            (halves - halves.amax(-1, keepdim=True)).float().clamp_min(-60).softmax(-1).unbind(1)
+        )
         half = self.bins // 2
         return [nn.functional.pad(ccw, (0, half)), nn.functional.pad(cw, (half, 0))]
 

@@ -2,7 +2,7 @@
 
 import shutil
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import product
 
@@ -23,6 +23,7 @@ from ppcnet.trainers.batches import Batches
 from ppcnet.trainers.devices import chosen
 from ppcnet.trainers.loop import optimize
 from ppcnet.trainers.module import Learner
+from ppcnet.trainers.replay import Replayed
 from tests.conftest import LIGHT, at_step, same_weights
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -54,6 +55,7 @@ LINES = [
     *CONFIGS,
     *(f"localization network.kind={kind} task.set_sizes=2,4" for kind in LAYERS),
     "search task.location_prior=4,3,2,1 train.targets=labels train.weight_decay=0.001",
+    "search train.brisk=true",
     "search network.spikes=100 network.dale=true train.spike_cost=0.001",
     f"search {VARIED}",
     f"change-detection {VARIED} task.set_sizes=2",
@@ -280,3 +282,36 @@ def test_auto_falls_back_and_says_why(train, broken_cuda, capsys):
     assert (said.count("\n"), "using the CPU" in said, "too old" in said) == (1, True, True)
     with pytest.raises(ppcnet.InputError, match=r"CUDA does not work here: .* too old$"):
         train("train.device=cuda", out="other")
+
+
+@pytest.mark.parametrize("can_record", [True, False])
+def test_each_batch_is_learned_from_once_whether_replayed_or_not(can_record, monkeypatch):
+    """A mock graph, which like a real one runs nothing until it is replayed."""
+    learned, recording = [], []
+
+    class Graph:
+        def replay(self):
+            learned.append(("replayed", self.batch["x"].sum().item()))
+
+    @contextmanager
+    def record(graph, *_):
+        if not can_record:
+            raise RuntimeError("operation not permitted when stream is capturing")
+        recording.append(graph)
+        yield
+        recording.clear()
+
+    def work(batch):
+        if recording:
+            recording[0].batch = batch
+        else:
+            learned.append(("plain", batch["x"].sum().item()))
+
+    mocks = {"CUDAGraph": Graph, "graph": record, "Stream": object, "graph_pool_handle": object}
+    for name, mock in mocks.items():
+        monkeypatch.setattr(torch.cuda, name, mock)
+    replayed = Replayed(work)
+    for step in range(12):
+        replayed({"x": torch.eye(1 + step % 2)[0] * step})
+    later = "replayed" if can_record else "plain"
+    assert learned == [("plain" if step < 6 else later, step) for step in range(12)]

@@ -1,15 +1,17 @@
+import signal
+
 import pytest
 import torch
 from pytorch_optimizer import SOAP
 
 import ppcnet
 from ppcnet import InputError
-from ppcnet.errors import DivergenceError
+from ppcnet.errors import DivergenceError, Interrupted
 from ppcnet.runtime.seeds import stream
 from ppcnet.tasks import Search
 from ppcnet.trainers.batches import Batches
 from ppcnet.trainers.soap import Soap
-from tests.conftest import same_weights
+from tests.conftest import at_step, same_weights
 
 
 def test_the_seed_decides_the_run_and_the_callers_state_is_kept(train):
@@ -98,3 +100,29 @@ def test_our_form_of_soap_takes_the_librarys_steps():
         library.step()
     assert all(weight.abs().max() > 0.1 for weight in ours)
     torch.testing.assert_close(ours, theirs, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("change", "steps", "brisk"),
+    [
+        ("seed=1", 3600, True),
+        ("train.steps=100", 100, False),
+        ("train.brisk=false", 6000, False),
+        ("train.targets=labels", 6000, False),
+        ("network.spikes=100", 6000, False),
+        ("task.population.baseline=0.1", 6000, False),
+    ],
+)
+def test_an_open_length_is_short_only_where_nothing_is_noisy(change, steps, brisk):
+    train = ppcnet.read_config("search", [change]).train
+    assert (train.steps, train.brisk) == (steps, brisk)
+
+
+def test_a_brisk_run_resumes_exactly(train, monkeypatch):
+    with monkeypatch.context() as patch:
+        at_step(patch, 30, lambda _: signal.raise_signal(signal.SIGTERM))
+        with pytest.raises(Interrupted):
+            train("train.brisk=true")
+    resumed = train("train.brisk=true", resume=True)
+    assert same_weights(resumed, train("train.brisk=true", out="whole"))
+    assert not same_weights(resumed, train(out="steady"))
