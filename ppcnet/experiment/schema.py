@@ -184,7 +184,7 @@ class Experiment(Spec):
         # Noise in the labels or in the layers has to be averaged out, and that takes its time.
         has_noise = experiment.train.targets == "labels" or network.spikes or network.noise
         is_easy = network.kind == "qdn" and not (has_noise or network.dale) and task.is_poisson_like
-        brisk = experiment.train.brisk if "brisk" in train else is_easy
+        brisk = experiment.train.brisk if "brisk" in train else bool(is_easy)
         chosen = {"brisk": brisk, "steps": task.brisk_steps if brisk else task.steady_steps}
         return experiment.model_copy(update={"train": experiment.train.model_copy(update=chosen)})
 
