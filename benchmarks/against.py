@@ -18,18 +18,22 @@ DESIGN = "task.set_sizes=2,5 task.noise.sigmas=4,9 task.lapse=0.03"
 JOBS = [
     "train search --out search",
     "train self-consistent --out estimates",
+    "demo --out demo",
     "train localization train.steps=1500 task.set_sizes=3,6 --out places",
     "evaluate search task.set_sizes=2,8 evaluate.trials=1000000",
     "simulate search --observer max_d --trials 2000000 --out many.csv",
     f"simulate change-detection {DESIGN} --trials 1000 --out changes.csv",
     "fit change-detection changes.csv {published} --out rules",
+    "fit change-detection changes.csv --model optimal:equal --model optimal:variable --out default",
     "simulate self-consistent task.sigma_motor=3 --trials 2000 --out reports.csv",
     "fit self-consistent reports.csv {published} --out observers",
 ]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("commit")
-commit = parser.parse_args().commit
+parser.add_argument("--only", nargs="+", default=[""], help="how the jobs to time begin")
+arguments = parser.parse_args()
+commit = arguments.commit
 
 
 def outcome(folder: Path) -> str:
@@ -60,7 +64,7 @@ with TemporaryDirectory() as temporary:
             cwd=code,
             check=True,
         )
-    for job in JOBS:
+    for job in (job for job in JOBS if job.startswith(tuple(arguments.only))):
         (then, before), (now, after) = (
             run(job, top / "code", top / "then"),
             run(job, Path.cwd(), top / "now"),

@@ -85,6 +85,7 @@ def calls(k: int) -> dict[str, Call]:
 
 def figures_against_training(job: Call, out: str) -> tuple[float, float]:
     """What figures add to a run, and its bare steps, with no scoring, logging or saving."""
+    from ppcnet.tasks.base import CPU
     from ppcnet.trainers.loop import optimize
     from ppcnet.trainers.module import Learner
 
@@ -94,7 +95,7 @@ def figures_against_training(job: Call, out: str) -> tuple[float, float]:
         for on in (True, False)
     )
     learner = Learner(ppcnet.read_config(config, changes))
-    return pictured - plain, seconds(partial(optimize, learner, "cpu", []))
+    return pictured - plain, seconds(partial(optimize, learner, CPU, []))
 
 
 def missed() -> Iterator[str]:

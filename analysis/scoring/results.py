@@ -184,6 +184,8 @@ class Result:
             f"{task.in_words} The network sees the spikes of {task.population.neurons} neurons "
             "in each population."
         )
+        if "set_size" in self.trials:
+            about += f" Set sizes: {', '.join(map(str, sorted(self.trials['set_size'].unique())))}."
         if not self.steps:
             return about
         teacher = (

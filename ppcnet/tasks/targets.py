@@ -71,17 +71,14 @@ class TargetTask(DecisionTask):
 
     @property
     def in_words(self) -> str:
-        sizes = " or ".join(map(str, sorted(set(self.set_sizes))))
         many = "one" if self.targets == 1 else self.targets
         if self.layout.of_changes:
-            shown, subject = (
-                f"A display of {sizes} items is shown twice.",
-                f"{many} of them changed",
-            )
+            shown, subject = "A display of items is shown twice.", f"{many} of them changed"
         else:
             shown = (
-                f"{'Each of two displays' if self.displays == 2 else 'A display'} has {sizes} "
-                "items."
+                "Two displays of items are shown."
+                if self.displays == 2
+                else "A display of items is shown."
             )
             subject = f"{many} of them {'is a target' if self.targets == 1 else 'are targets'}"
         question = {
