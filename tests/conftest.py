@@ -62,6 +62,12 @@ def _only_the_peak(request, monkeypatch):
         )
 
 
+@pytest.fixture(autouse=True)
+def _empty_pdfs(monkeypatch):
+    """They take as long as all the rest of a figure. The runs that tests share have real ones."""
+    monkeypatch.setattr("ppcnet.analysis.figures.canvas.Figure.encoded", lambda *_: b"")
+
+
 @pytest.fixture
 def train(tmp_path):
     def run(*overrides, config="search", out="run", resume=False):

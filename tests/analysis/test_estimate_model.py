@@ -147,15 +147,20 @@ def test_predictions_match_the_authors_program(reference):
         np.testing.assert_allclose(ours["sd_cw"], rows["sd_estimate_cw_consistent"], atol=0.05)
 
 
-def test_all_36_fits_match_the_reference(reference):
+@pytest.mark.parametrize(
+    "names", ["1,2,7", pytest.param(None, marks=pytest.mark.slow)], ids=["three people", "all 36"]
+)
+def test_the_fits_match_the_reference(reference, names):
     expected = pd.read_csv(
         reference / "luu2018_fits.csv", dtype={"experiments": str, "subject": str}
     )
-    fits = ppcnet.fit(
-        "self-consistent", "luu2018", ["fit.as_published=true"], progress=False, jobs=1
-    )
+    changes = ["fit.as_published=true"]
+    if names:
+        expected = expected[expected["subject"].isin(names.split(","))]
+        changes.append(f"fit.where.subject={names}")
+    fits = ppcnet.fit("self-consistent", "luu2018", changes, progress=False, jobs=1)
     table = expected.merge(fits.table, on=["model", "experiments", "subject", "n_trials"])
-    assert len(table) == 36
+    assert len(table) == len(expected) == (12 if names else 36)
     assert table["sigma_motor_x"].equals(table["sigma_motor_y"])
     assert table["converged"].all()
     assert (-table["log_likelihood"] <= table["nll_best"] + 0.1).all()
@@ -164,8 +169,8 @@ def test_all_36_fits_match_the_reference(reference):
     )
     assert (heights["self-consistent"] > heights["independent"]).all()
     lead = (heights["self-consistent"] - heights["independent"]).groupby("subject").sum()
-    people = lead.drop("combined")
-    assert len(people) == fits.comparison["best_by_aic"].sum() == 9
+    people = lead.drop("combined", errors="ignore")
+    assert len(people) == fits.comparison["best_by_aic"].sum() == (3 if names else 9)
     assert fits.comparison.loc[
         "independent", ["log_likelihood", "log_likelihood_se"]
     ].tolist() == pytest.approx([people.mean(), people.sem()])

@@ -136,7 +136,8 @@ def test_run_folder_holds_metrics_and_a_self_contained_report(fixture, request):
     terms = re.findall("<dt>(.*?)</dt>", page)
     assert {"±", "qdn", "information loss"} <= set(terms)
     assert {"max_d", "full"} & set(terms) == {"max_d", "full"} & set(result.table.index)
-    assert {path.stem for path in result.folder.glob("figures/*.pdf")} == set(result.figures)
+    pdfs = {path.stem: path.read_bytes()[:4] for path in result.folder.glob("figures/*.pdf")}
+    assert pdfs == dict.fromkeys(result.figures, b"%PDF")
 
 
 @pytest.mark.parametrize(

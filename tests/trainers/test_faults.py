@@ -53,7 +53,8 @@ def stopped(train, tmp_path):
     return Run(tmp_path / "run")
 
 
-def test_sigkill_at_20_random_moments_then_resume(train, tmp_path):
+@pytest.mark.parametrize("kills", [6, pytest.param(20, marks=pytest.mark.slow)])
+def test_sigkill_at_random_moments_then_resume(train, tmp_path, kills):
     changes = ["train.steps=100", "train.checkpoint_every=3", "task.observers=optimal"]
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["ppcnet.commands.train", "ppcnet.trainers.loop"])
@@ -71,14 +72,14 @@ def test_sigkill_at_20_random_moments_then_resume(train, tmp_path):
 
     whole, moments, steps = run("unbroken", None), random.Random(0), set()
     unbroken = train(*changes, out="unbroken", resume=True)
-    for i in range(20):
-        run(str(i), whole * (i + moments.random()) / 20)
+    for i in range(kills):
+        run(str(i), whole * (i + moments.random()) / kills)
         killed = Run(tmp_path / str(i))
         steps.add(killed.read().steps if killed.checkpoint.exists() else None)
         resumed = train(*changes, out=str(i), resume=True)
         assert same_weights(resumed, unbroken)
         assert resumed.metrics == unbroken.metrics
-    assert len(steps) >= 5
+    assert len(steps) > kills / 5
     assert not list(tmp_path.rglob("*partial"))
 
 
