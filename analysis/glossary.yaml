@@ -17,7 +17,7 @@ information loss:
     Kullback–Leibler divergence. 0% is optimal, and 100% is no better than ignoring the spikes.
     A rule that has no posterior is lent the best one that rises with its decision variable.
   when: information loss|of the information
-optimal: {means: The Bayesian observer. It knows the task and the neurons and gives the exact posterior.}
+optimal: {means: The Bayesian observer. It knows how the trials are made and how noisy its evidence is.}
 poisson_like: {means: The observer who decodes the spikes as if the neurons were ideal Poisson ones.}
 max_d: {means: The max rule on evidence. It goes by the one item that is most likely a target and allows for each item's reliability.}
 max_x: {means: The max rule on measurements. It goes by the item that looks most like a target and ignores reliability.}
@@ -49,3 +49,10 @@ pxp: {means: "Protected exceedance probability: how probable it is that a model 
 absolute check: {means: A test of whether the responses differ from a fitted model's predictions by more than chance would make them.}
 at a bound: {means: The fit ended at the edge of the range that is allowed for a parameter., when: At a bound}
 not identified: {means: The data barely constrain the parameter or cannot tell it from another., when: Not identified}
+held-out: {means: Cross-validated. Each trial is scored by a fit to other trials.}
+sigma: {means: The standard deviation in degrees of a noise. What follows the name says which noise or which level of reliability., when: ^sigma.*}
+criterion: {means: The value that a rule's decision variable must exceed. A number after the name is a set size., when: ^criterion.*}
+lapse: {means: The share of trials on which the answer is a guess or a slip., when: ^lapse$}
+alpha: {means: "For a display, precision falls with the set size N as N to the power −alpha. For a choice and an estimate, the prior is flat within alpha degrees of the boundary.", when: ^alpha$}
+tau: {means: How much the precision varies from item to item; the scale of its gamma distribution., when: ^tau$}
+prior: {means: "As a fitted value, the optimal rule's criterion expressed as the probability that the subject seems to expect.", when: ^prior$}

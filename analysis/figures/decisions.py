@@ -61,13 +61,13 @@ def roc_and_calibration(comparison: Comparison) -> Figure:
     split, name = next(iter(comparison.task.scored_by.items()))
     for level, rows in comparison.pictured(split):
         stated = rows["network/confidence"].to_numpy()
-        table = binned(stated, rows["network/truth"], statistics.probability_bin(stated), 50)
+        table = binned(stated, rows["network/truth"], statistics.probability_bin(stated), 20)
         points(right, table, label=f"{level:.3g}")
     left.set(xlabel="false-alarm rate", ylabel="hit rate")
     right.set(xlabel="network's probability", ylabel="observed frequency")
     for ax, title in ((left, None), (right, name)):
         diagonal(ax)
-        ax.legend(title=title, loc="lower right", labelspacing=0.2)
+        ax.legend(title=title, loc="lower right", labelspacing=0.2, frameon=True)
     figure.panel(
         left, "roc", "ROC curves. The network's is the broad one, and chance is the diagonal."
     )
@@ -75,7 +75,7 @@ def roc_and_calibration(comparison: Comparison) -> Figure:
         right,
         "calibration",
         "How often an answer was true, against the probability that the network gave it. "
-        "The two are equal on the diagonal.",
+        "The two are equal on the diagonal. A dot needs 20 trials.",
     )
     return figure
 

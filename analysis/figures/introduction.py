@@ -1,5 +1,6 @@
 """What a report opens with: one trial, and the network that answers it."""
 
+from ppcnet.networks.recording import layers
 from textwrap import fill
 
 import numpy as np
@@ -53,7 +54,12 @@ def network(probe: Probe) -> Figure:
         stages = probe.network.outline
     else:
         figure.lead = "The parts of the module, in the order in which they give their outputs."
-        stages = [f"{name}: {' × '.join(map(str, x.shape[1:]))}" for name, x in probe.rates.items()]
+        parts = layers(probe.network)
+        stages = [
+            f"{name}: {type(parts[name.partition('[')[0]]).__name__}, {x.shape[-1]} wide"
+            for name, x in probe.rates.items()
+            if x.ndim > 1
+        ]
     if len(stages) > MOST_BOXES:
         stages = [*stages[: MOST_BOXES - 2], "…", stages[-1]]
     stages = ["spike counts", *stages]

@@ -25,7 +25,15 @@ from ppcnet.distributions import Gaussian
 from ppcnet.noise import MeasurementNoise
 from ppcnet.tasks import DecisionTask, Search
 
+WORDS = {
+    ("target_present", 0): "absent",
+    ("target_present", 1): "present",
+    ("category", -1): "counterclockwise",
+    ("category", 1): "clockwise",
+}
 BINS = 9
+FEWEST = 10
+"""Trials behind a dot."""
 
 
 def figures(task: DecisionTask, subjects: list[list[Fit]]) -> Iterator[tuple[str, Figure]]:
@@ -73,7 +81,7 @@ def model_comparison(subjects: list[list[Fit]]) -> Figure:
 
 def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Figure:
     """Data (dots) and fits (shaded), as mean ± SEM over subjects, or over trials for one subject
-    (Ma et al. 2015, Figs. 3 to 5). A model that describes the data passes through every dot."""
+    (Ma et al. 2015, Figs. 3 to 5). A dot that would rest on under 10 trials is left out."""
     first = next(iter(tables.values()))
     varying = [
         name
@@ -86,15 +94,15 @@ def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Figure:
     truth, codes = task.answer
     for row, feature in zip(axes, varying, strict=True):
         together = not task.two_way or feature in ("target (°)", "distractor (°)", "change (°)")
-        for ax, table in zip(row, tables.values(), strict=True):
+        for ax, (model, table) in zip(row, tables.items(), strict=True):
             table = table.assign(x=_binned(table[feature]))
             for (answer, rows), colour in zip(
                 table.groupby(table["answer"] * (not together)), colours(), strict=False
             ):
-                label = "data" if together else f"data, {truth.replace('_', ' ')} = {codes[answer]}"
-                points(ax, _mean(rows, "observed"), color=colour, label=label)
+                which = "" if together else f", {_in_words(truth, codes[answer])}"
+                points(ax, _mean(rows, "observed"), color=colour, label=f"data{which}")
                 fitted = _mean(rows, "predicted")
-                ax.plot(fitted["x"], fitted["y"], color=colour, linewidth=0.6, label="_model")
+                ax.plot(fitted["x"], fitted["y"], color=colour, linewidth=0.6, label=f"_model{which}")
                 low, high = fitted["y"] - fitted["se"], fitted["y"] + fitted["se"]
                 ax.fill_between(
                     fitted["x"],
@@ -103,13 +111,13 @@ def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Figure:
                     color=colour,
                     alpha=0.3,
                     linewidth=0,
-                    label="_model ± SEM",
+                    label=f"_model ± SEM{which}",
                 )
-            ax.set_xlabel(feature)
+            ax.set(xlabel=feature, label=f"{model}, by {feature}")
             if "°" not in feature:
                 ax.locator_params(axis="x", integer=True)
         row[0].set_ylabel(
-            f"fraction with response = {codes[1]}" if task.two_way else "fraction correct"
+            f"fraction answered {_in_words(truth, codes[1])}" if task.two_way else "fraction correct"
         )
         shown = row[-1].get_legend_handles_labels()[0]
         shown.append(Patch(color=ink(), alpha=0.3, linewidth=0, label="model"))
@@ -175,15 +183,21 @@ def auc(task: Search, subjects: list[list[Fit]]) -> Figure:
     return figure
 
 
+def _in_words(truth: str, code: int) -> str:
+    return WORDS.get((truth, code), f"{truth.replace('_', ' ')} = {code}")
+
+
 def _binned(values: pd.Series) -> pd.Series:
     """The values themselves if they are few, or else the mean of each one's quantile."""
     if values.nunique() <= BINS:
         return values
-    bins = pd.qcut(values.where(values != 0), BINS, labels=False, duplicates="drop")
-    return values.groupby(bins).transform("mean").mask(values == 0, 0)
+    is_zero = (values == 0) & ((values == 0).sum() >= 2 * FEWEST)  # as when nothing changed
+    bins = pd.qcut(values.mask(is_zero), BINS, labels=False, duplicates="drop")
+    return values.groupby(bins).transform("mean").mask(is_zero, 0)
 
 
 def _mean(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    rows = rows[rows.groupby("x")["x"].transform("size") >= FEWEST]
     if rows["subject"].nunique() > 1:
         rows = rows.groupby(["subject", "x"], as_index=False)[column].mean()
     return rows.groupby("x")[column].agg(y="mean", se="sem").reset_index()

@@ -80,6 +80,7 @@ class Estimation:
             row["effective_draws"], row["pareto_k"] = draws.effective_size, pareto_k
             row["posterior_ok"] = draws.effective_size >= FEWEST_DRAWS and pareto_k < HEAVIEST_TAIL
             rows = draws.evenly_weighted(self.options.draws, self.rng)
+            row |= quantities.iloc[rows].median().add_suffix("_median").to_dict()
             kept = quantities.iloc[rows].to_dict("list")
         if draws and self._gives_intervals:
             intervals = self._intervals(draws, vague, at_bound)

@@ -73,7 +73,7 @@ class Prior:
     def __str__(self) -> str:
         p = self.scale
         if self.is_rate:
-            return "every rate of saying yes is as likely as any other"
+            return "every rate of giving either answer is as likely as any other"
         scale = "" if p.unit else f" in log √(value² + {p.knee:g}²)" if p.knee else " in the log"
         return f"{self.stated or 'uniform' + scale}, within {p.low:g} to {p.high:g}"
 

@@ -51,7 +51,7 @@ CRITERIA = {
     "aic": "AIC",
     "bic": "BIC",
     "log_marginal_likelihood": "log marginal likelihood",
-    "cv_log_likelihood": "cross-validated log likelihood",
+    "cv_log_likelihood": "held-out log likelihood",
 }
 FIGURES: dict[str, Callable[[Any, list[list[Fit]]], Iterator[tuple[str, Figure]]]] = {
     "rules": rule_fits.figures,
@@ -202,10 +202,11 @@ class Fits:
         )
         if len(lead) == 1:
             return f"{verdict}."
+        ahead, behind = (lead > CLEAR).sum(), (lead < -CLEAR).sum()
         return (
-            f"{verdict}, on average over {len(lead)} subjects. If people differ, "
-            f"{table['pxp'].idxmax()} is the commonest model with a probability (pxp) of "
-            f"{table['pxp'].max():.2f}."
+            f"{verdict}, on average over {len(lead)} subjects. It is clearly ahead for {ahead} of "
+            f"them, and clearly behind for {behind}. If people differ, {table['pxp'].idxmax()} is "
+            f"the commonest model with a probability (pxp) of {table['pxp'].max():.2f}."
         )
 
     @property
@@ -249,11 +250,18 @@ class Fits:
             "The table gives the first model less each model, as mean ± SEM over subjects. A "
             "positive difference in likelihood, or a negative one in AIC or BIC, favours the first."
         )
-        fits = self.table.drop(columns="format_version").set_index(["subject", "model"])
+        parameters = {name for fit in self.fits for name in fit.values}  # a level may be called low
+        fits = self.table.drop(columns="format_version").set_index(["subject", "model"]).map(cell)
+        bracketed = [name for name in fits if {f"{name}_low", f"{name}_high"} <= set(fits)]
+        bracketed = [name for name in bracketed if f"{name}_low" not in parameters]
+        with_intervals = ", with 95% intervals" if bracketed else ""
+        for name in bracketed:
+            low, high = (fits.pop(f"{name}_{end}") for end in ("low", "high"))
+            fits[name] += (" (" + low + " to " + high + ")").where(low != "", "")
         tables = {
             "Models": self.readable_comparison,
             "Models in the group, as random effects": self.readable_group,
-            "Fits and parameters": fits.map(cell),
+            f"Fits and parameters{with_intervals}": fits,
             "Differences for each subject": self.differences.rename(columns=self._criteria).round(
                 1
             ),

@@ -39,7 +39,7 @@ def fits(result: "Fits") -> None:
     if len(shown):
         table(shown.reset_index(names="model"), f"{shown.index.name} each model (mean ± SEM)")
         table(result.readable_group.reset_index())
-    print(*result.notes, sep="\n", end="\n\n")
+    print(result.verdict, *result.notes, sep="\n", end="\n\n")
     if result.folder is not None:
         print(f"Fits:        {result.folder / 'fits.csv'}")
 

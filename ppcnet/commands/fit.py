@@ -1,5 +1,6 @@
 """``ppcnet fit``."""
 
+from ppcnet.experiment.honouring import OF_THEIR_TABLES
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -104,11 +105,10 @@ class Fitter:
         combined: bool = True,
     ) -> None:
         self.experiment, self.family = experiment, FAMILIES[experiment.task.subject_models]
-        names, table = (
-            model_names(experiment, models),
-            table_of(experiment),
-        )
+        names = model_names(experiment, models)
         sources = [data] if isinstance(data, str | PathLike | pd.DataFrame | nn.Module) else data
+        are_networks = all(isinstance(own, nn.Module) or is_run(own) for own in sources)
+        table = table_of(experiment.without(*OF_THEIR_TABLES) if are_networks else experiment)
         if not sources:
             raise InputError("name the data to fit: a file, luu2018 or shen2016")
         among_rivals = len(set(map(rule_of, names))) > 1

@@ -1,5 +1,7 @@
 """What an observer or a network is expected to respond to given stimuli."""
 
+from ppcnet.analysis.inference.fit_folder import is_fit
+from ppcnet.experiment.honouring import OF_THEIR_TABLES
 from os import PathLike
 from typing import Any
 
@@ -42,12 +44,21 @@ def predict(
         0  0.0  1.0
         1  1.0  0.0
     """
+    if is_fit(config):
+        raise InputError(
+            f"{config} is the folder of a fit; give its config.yaml, and one "
+            "subject's values from fits.csv as subject.NAME"
+        )
     changes = parse_overrides(overrides)
     experiment, who = responder(config, None, changes, observer, "predict")
     task, rng = experiment.task, stream(experiment.seed, "predict")
     if isinstance(task, DisplayTask):
         if not isinstance(stimuli, str | PathLike | pd.DataFrame):
+            for key in changes:
+                if key.startswith("fit.") and key != "fit.check_design":
+                    raise InputError(f"{key} is for a table, and these stimuli are an array")
             stimuli = _as_table(task, stimuli)
+            experiment = experiment.without(*OF_THEIR_TABLES, "where", "exclude")
         model, values, _, displays = replay(experiment, who, stimuli, rng)
         return model.predict(values, displays, rng)
     stated = experiment.flat().get("task.stimuli")

@@ -11,6 +11,8 @@ from ppcnet.tasks.base import Use
 
 OF_TABLES = ("columns", "ignore", "where", "exclude", "sheets", "check_design")
 """The keys under ``fit`` that say how to read a table of displays."""
+OF_THEIR_TABLES = ("columns", "responses", "ignore", "sheets")
+"""Those that describe a user's own files, and so not a table that ppcnet has made."""
 NOT_OF_TABLES = tuple(f"fit.{key}" for key in Fitting.model_fields if key not in OF_TABLES)
 OF_NETWORKS = ("task.population", "task.feedback")
 """Keys that matter whenever a network responds."""

@@ -219,6 +219,11 @@ class Experiment(Spec):
         limits.require_at_most(limits.VALUES_IN_A_STEP, values, "rates in a step", advice)
         return network
 
+    def without(self, *fit_keys: str) -> Self:
+        """With these options of ``fit`` at their defaults."""
+        usual = {key: getattr(Fitting(), key) for key in fit_keys}
+        return self.model_copy(update={"fit": self.fit.model_copy(update=usual)})
+
     def flat(self) -> dict[str, Any]:
         """Every setting, by its dotted key."""
         return dict(flatten(self.model_dump(mode="json")))

@@ -1,5 +1,7 @@
 """Evidence, flags and posteriors against brute force; the group; and what a fit's folder holds."""
 
+from tests.conftest import AsModule
+from ppcnet.analysis.figures.plotted import plotted
 import numpy as np
 import pandas as pd
 import pytest
@@ -300,3 +302,35 @@ def test_a_network_explains_a_person_about_as_well_as_their_observer(tmp_path, m
         )
     with pytest.raises(InputError, match="comes from the fit"):
         ppcnet.stand_in(fits.folder, ["task.alpha=3"], out=tmp_path / "other")
+
+
+def test_names_for_a_users_table_do_not_apply_to_tables_that_ppcnet_makes():
+    theirs = {"fit.columns": {"subject": "obs"}, "fit.responses": {"z": 0, "m": 1}}
+    experiment, stimuli = ppcnet.read_config("search-fixed", theirs), [[10, 0], [0, 0]]
+    with_names, plain = (ppcnet.predict(c, stimuli=stimuli) for c in (experiment, "search-fixed"))
+    pd.testing.assert_frame_equal(with_names.table, plain.table)
+    with pytest.raises(ppcnet.InputError, match="is for a table"):
+        ppcnet.predict("search-fixed", theirs, stimuli=stimuli)
+    observer = AsModule(lambda counts, mask: experiment.task.optimal(experiment.task.decode(counts)))
+    assert len(ppcnet.likelihood(experiment, observer).per_trial([5, 5, 0, 0.1])) == 2000
+
+
+@pytest.mark.evidence
+def test_pairing_gives_the_evidence_that_plain_simulations_do(monkeypatch):
+    trials = ppcnet.simulate("search", ["task.noise.sigmas=5", "task.lapse=0.1"], trials=1500)
+    found = []
+    for costly in (0, np.inf):
+        monkeypatch.setattr("ppcnet.analysis.inference.paired.COSTLY", costly)
+        (fit,) = ppcnet.fit("search", trials, models="optimal:equal", progress=False).fits
+        found.append(fit.row["log_marginal_likelihood"])
+    assert 0 < abs(found[0] - found[1]) < 1
+
+
+def test_a_stray_trial_gets_no_dot_of_its_own():
+    trials = ppcnet.simulate("categorization-homogeneous", trials=300)
+    trials.loc[0, "stimulus_1"] = 0.0
+    trials.loc[0, ["stimulus_2", "stimulus_3", "stimulus_4"]] = 0.0
+    fits = ppcnet.fit("categorization-homogeneous", trials, models="signed_max", progress=False)
+    dots = plotted(fits.figures["curves"]).query("series == 'data'")
+    assert len(dots) >= 18
+    assert (dots["error"] > 0).all()
