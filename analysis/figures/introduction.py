@@ -1,6 +1,5 @@
 """What a report opens with: one trial, and the network that answers it."""
 
-from ppcnet.networks.recording import layers
 from textwrap import fill
 
 import numpy as np
@@ -9,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ppcnet.analysis.figures.canvas import GUIDE, Figure, colours, draw, ink, panels
 from ppcnet.analysis.scoring.probe import Probe
+from ppcnet.networks.recording import layers
 
 MOST_ROWS = 32
 MOST_BOXES = 8

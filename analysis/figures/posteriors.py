@@ -42,12 +42,16 @@ def corner(fit: Fit) -> Figure:
             continue
         ax.set_label(names[x] if i == j else f"{names[y]} against {names[x]}")
         if i == j:
-            ax.stairs(*np.histogram(draws[x], 25), color=colours()[0], fill=True, alpha=0.6, label="draws")
+            ax.stairs(
+                *np.histogram(draws[x], 25), color=colours()[0], fill=True, alpha=0.6, label="draws"
+            )
             ax.axvline(best[x], color=colours()[1])
             for end in ends[x]:
                 ax.axvline(end, color="0.3", linestyle="--", linewidth=0.7)
         else:
-            ax.plot(draws[x], draws[y], ".", markersize=2, alpha=0.3, rasterized=True, label="draws")
+            ax.plot(
+                draws[x], draws[y], ".", markersize=2, alpha=0.3, rasterized=True, label="draws"
+            )
             ax.plot(best[x], best[y], "o", color=colours()[1], markersize=4, label="maximum")
         ax.xaxis.set_major_locator(MaxNLocator(3))
         ax.yaxis.set_major_locator(MaxNLocator(3))

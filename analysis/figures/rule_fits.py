@@ -102,7 +102,9 @@ def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Figure:
                 which = "" if together else f", {_in_words(truth, codes[answer])}"
                 points(ax, _mean(rows, "observed"), color=colour, label=f"data{which}")
                 fitted = _mean(rows, "predicted")
-                ax.plot(fitted["x"], fitted["y"], color=colour, linewidth=0.6, label=f"_model{which}")
+                ax.plot(
+                    fitted["x"], fitted["y"], color=colour, linewidth=0.6, label=f"_model{which}"
+                )
                 low, high = fitted["y"] - fitted["se"], fitted["y"] + fitted["se"]
                 ax.fill_between(
                     fitted["x"],
@@ -117,7 +119,9 @@ def curves(task: DecisionTask, tables: dict[str, pd.DataFrame]) -> Figure:
             if "°" not in feature:
                 ax.locator_params(axis="x", integer=True)
         row[0].set_ylabel(
-            f"fraction answered {_in_words(truth, codes[1])}" if task.two_way else "fraction correct"
+            f"fraction answered {_in_words(truth, codes[1])}"
+            if task.two_way
+            else "fraction correct"
         )
         shown = row[-1].get_legend_handles_labels()[0]
         shown.append(Patch(color=ink(), alpha=0.3, linewidth=0, label="model"))

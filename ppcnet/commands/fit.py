@@ -1,6 +1,5 @@
 """``ppcnet fit``."""
 
-from ppcnet.experiment.honouring import OF_THEIR_TABLES
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,7 +21,7 @@ from ppcnet.analysis.inference.table import Record, fits_table
 from ppcnet.analysis.models import FAMILIES, table_of
 from ppcnet.commands.simulate import simulate
 from ppcnet.errors import InputError, Interrupted
-from ppcnet.experiment.honouring import read_for
+from ppcnet.experiment.honouring import OF_THEIR_TABLES, read_for
 from ppcnet.experiment.reading import Overrides, Source, parse_overrides
 from ppcnet.experiment.schema import Experiment
 from ppcnet.networks.calling import title

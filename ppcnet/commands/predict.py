@@ -1,7 +1,5 @@
 """What an observer or a network is expected to respond to given stimuli."""
 
-from ppcnet.analysis.inference.fit_folder import is_fit
-from ppcnet.experiment.honouring import OF_THEIR_TABLES
 from os import PathLike
 from typing import Any
 
@@ -11,9 +9,11 @@ from numpy.typing import ArrayLike
 from torch import nn
 
 from ppcnet.analysis.data.sources import Data
+from ppcnet.analysis.inference.fit_folder import is_fit
 from ppcnet.analysis.models import FAMILIES
 from ppcnet.commands.responders import Observer, replay, responder, subject_values
 from ppcnet.errors import InputError
+from ppcnet.experiment.honouring import OF_THEIR_TABLES
 from ppcnet.experiment.reading import Overrides, Source, parse_overrides
 from ppcnet.runtime.seeds import stream
 from ppcnet.tasks.display import DisplayTask

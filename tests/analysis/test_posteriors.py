@@ -1,7 +1,5 @@
 """Evidence, flags and posteriors against brute force; the group; and what a fit's folder holds."""
 
-from tests.conftest import AsModule
-from ppcnet.analysis.figures.plotted import plotted
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,11 +9,12 @@ from scipy.special import logsumexp, softmax
 
 import ppcnet
 from ppcnet import InputError
+from ppcnet.analysis.figures.plotted import plotted
 from ppcnet.analysis.inference import anchored_search
 from ppcnet.analysis.inference.draws import Draws
 from ppcnet.analysis.inference.group import random_effects
 from ppcnet.runtime.seeds import stream
-from tests.conftest import LIGHT
+from tests.conftest import LIGHT, AsModule
 
 pytestmark = pytest.mark.evidence
 TASK = ppcnet.read_config("search-fixed").task
@@ -311,7 +310,9 @@ def test_names_for_a_users_table_do_not_apply_to_tables_that_ppcnet_makes():
     pd.testing.assert_frame_equal(with_names.table, plain.table)
     with pytest.raises(ppcnet.InputError, match="is for a table"):
         ppcnet.predict("search-fixed", theirs, stimuli=stimuli)
-    observer = AsModule(lambda counts, mask: experiment.task.optimal(experiment.task.decode(counts)))
+    observer = AsModule(
+        lambda counts, mask: experiment.task.optimal(experiment.task.decode(counts))
+    )
     assert len(ppcnet.likelihood(experiment, observer).per_trial([5, 5, 0, 0.1])) == 2000
 
 
