@@ -6,6 +6,7 @@ import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from itertools import repeat
 from multiprocessing.connection import wait
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -52,11 +53,18 @@ def optimize(
         )
         try:
             with passed_on(lambda ranks: [wait([rank.sentinel], GRACE) for rank in ranks]):
-                trainer.fit(learner, range(train.steps), **fit_options)
+                trainer.fit(learner, _Endless(), **fit_options)
         except ProcessRaisedException:
             if not isinstance(trainer, _WithRanks) or trainer.errors.empty():
                 raise
             raise trainer.errors.get() from None
+
+
+class _Endless:
+    """Stands for a loader, as each step fetches its own batch. Unlike ``repeat``, it pickles."""
+
+    def __iter__(self) -> Iterator[int]:
+        return repeat(0)
 
 
 class _WithRanks(Trainer):

@@ -28,6 +28,8 @@ PROBE_TRIALS = 4096
 LOSS_EVERY = 20
 PROBED = (10, 15, 20, 30, 45, 65, 85)
 """Times each power of ten. A network learns most at first."""
+SHORT_RUN = 300
+"""In one of fewer steps, so many probes would take longer than the training."""
 FRAMES = 7
 """Before the last. TensorBoard keeps ten images of a tag."""
 REPEATS = 12
@@ -39,7 +41,8 @@ FOLLOWED = ("posterior", "bias", "estimates")
 
 def probed_steps(steps: int) -> list[int]:
     """Spaced by ratio, with one just before the end."""
-    by_ratio = {step * 10**power for step in PROBED for power in range(len(str(steps)))}
+    within_a_decade = PROBED if steps >= SHORT_RUN else (10, 30)
+    by_ratio = {step * 10**power for step in within_a_decade for power in range(len(str(steps)))}
     return sorted(
         {step for step in by_ratio if step < steps - REPEATS} | {0, max(0, steps - REPEATS)}
     )
@@ -102,7 +105,7 @@ class Monitor(Callback):
         comparison = Comparison(experiment.task, network, n, stream(experiment.seed, "probe"))
         self.information_loss = comparison.headline.get("information_loss", np.nan)
         self.curves.log(comparison.summary, step)
-        if step not in self.pictured:
+        if step not in (self.pictured if experiment.evaluate.figures else [0]):
             return
         probe = self._look_inside(step)
         if experiment.evaluate.figures and np.isfinite(

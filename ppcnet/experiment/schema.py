@@ -26,11 +26,13 @@ from ppcnet.tasks.base import TASKS, Targets, Task
 
 Device = Literal["auto", "cpu", "cuda"]
 
+STEPS, BRISK_STEPS = 6000, 4000
+
 
 class Training(Spec):
     targets: Targets = "observer"
     """observer (learn the observer's output) or labels (learn from the true answers alone)."""
-    steps: int = Field(6000, ge=1, le=limits.STEPS)
+    steps: int = Field(STEPS, ge=1, le=limits.STEPS)
     """Optimizer steps, each on fresh trials. null lets ppcnet choose them, and also brisk."""
     brisk: bool = False
     """Bolder steps, of which fewer will do. For qdn layers of rates that an observer teaches."""
@@ -185,7 +187,7 @@ class Experiment(Spec):
         has_noise = experiment.train.targets == "labels" or network.spikes or network.noise
         is_easy = network.kind == "qdn" and not (has_noise or network.dale) and task.is_poisson_like
         brisk = experiment.train.brisk if "brisk" in train else bool(is_easy)
-        chosen = {"brisk": brisk, "steps": task.brisk_steps if brisk else task.steady_steps}
+        chosen = {"brisk": brisk, "steps": BRISK_STEPS if brisk else STEPS}
         return experiment.model_copy(update={"train": experiment.train.model_copy(update=chosen)})
 
     @model_validator(mode="after")

@@ -46,9 +46,6 @@ class Task(Spec):
     scored_by: ClassVar[dict[str, str]]
     """The conditions by which scores are broken down, each with its title."""
     unfolds_in_time: ClassVar[bool] = False
-    steady_steps: ClassVar[int] = 6000
-    brisk_steps: ClassVar[int] = 3600
-    """The length of training, where a config leaves that open."""
 
     kind: str
     population: Population

@@ -82,8 +82,6 @@ class Trials:
 class SelfConsistent(Task):
     subject_models: ClassVar[str] = "conditioned"
     scored_by: ClassVar[dict[str, str]] = {"sigma_sensory": "sensory noise (°)"}
-    steady_steps: ClassVar[int] = 8000
-    brisk_steps: ClassVar[int] = 5600
 
     kind: str = "self-consistent"
     """search, change, sameness, self-consistent, or a task of your own."""

@@ -309,7 +309,7 @@ def test_names_for_a_users_table_do_not_apply_to_tables_that_ppcnet_makes():
     with_names, plain = (ppcnet.predict(c, stimuli=stimuli) for c in (experiment, "search-fixed"))
     pd.testing.assert_frame_equal(with_names.table, plain.table)
     with pytest.raises(ppcnet.InputError, match="is for a table"):
-        ppcnet.predict("search-fixed", theirs, stimuli=stimuli)
+        ppcnet.predict("search-fixed", ["fit.columns.subject=obs"], stimuli=stimuli)
     observer = AsModule(
         lambda counts, mask: experiment.task.optimal(experiment.task.decode(counts))
     )

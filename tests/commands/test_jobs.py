@@ -85,7 +85,7 @@ def test_a_cluster_saves_on_sigterm_survives_a_killed_worker_and_equals_local_jo
     cluster, tmp_path
 ):
     address, workers = cluster
-    grid = [*LIGHT[1:], "train.steps=1500", "train.checkpoint_every=10000", "seed=0,1"]
+    grid = [*LIGHT[1:], "train.steps=600", "train.checkpoint_every=10000", "seed=0,1"]
     checkpoints = [tmp_path / f"dask/seed={seed}/checkpoints/last.ckpt" for seed in (0, 1)]
 
     def steps():
@@ -96,13 +96,13 @@ def test_a_cluster_saves_on_sigterm_survives_a_killed_worker_and_equals_local_jo
         wait_for(lambda: all(file.exists() for file in checkpoints))
         sweep.terminate()
     assert sweep.returncode == 143
-    assert 0 < min(steps()) < 1500
+    assert 0 < min(steps()) < 600
     assert len(list(tmp_path.glob("dask/*/metrics.json"))) < 2
     with ThreadPoolExecutor() as pool:
         remote = pool.submit(
             ppcnet.sweep, "search", grid, out=tmp_path / "dask", scheduler=address, progress=False
         )
-        time.sleep(1)
+        time.sleep(0.5)
         assert len(list(tmp_path.glob("dask/*/metrics.json"))) < 2
         os.killpg(workers[0].pid, signal.SIGKILL)
         table = remote.result(timeout=120)

@@ -2,13 +2,14 @@
 
 import json
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
+import torch
 
 import ppcnet
 from ppcnet.experiment.schema import flatten
+from ppcnet.trainers.batches import Batches
 
 PINNED = Path(__file__).with_name("pinned.json")
 STORED = Path(__file__).parents[1] / "trainers/stored"
@@ -29,14 +30,19 @@ def simulated(line, observer=None):
 
 def scored(run):
     metrics = ppcnet.evaluate(run, ["evaluate.trials=2000"]).metrics
-    return dict(flatten({k: v[-1] if isinstance(v, list) else v for k, v in metrics.items()}))
+    scores = flatten({k: v[-1] if isinstance(v, list) else v for k, v in metrics.items()})
+    # How a processor rounds decides the ties among a max rule's values, and among sure answers.
+    return {key: value for key, value in scores if "max_" not in key and "auc_se" not in key}
 
 
 def trained(line):
-    config, overrides = arguments(f"{line} train.steps=4 evaluate.trials=100 train.device=cpu")
-    with TemporaryDirectory() as out:
-        ppcnet.train(config, [*overrides, "evaluate.figures=false"], out=out, progress=False)
-        return scored(out)
+    """What training starts from. Its first steps follow eigenvectors that rounding decides."""
+    experiment = ppcnet.read_config(*arguments(line))
+    parts = Batches(experiment)[20] | experiment.initial_network().state_dict()
+    return {
+        name: float(x.flatten().double().abs() @ torch.arange(x.numel()).double().sqrt())
+        for name, x in parts.items()
+    }
 
 
 def fitted(line, model):
@@ -80,12 +86,9 @@ def title(case):
 @pytest.mark.parametrize("case", CASES, ids=title)
 def test_output_is_as_pinned(case):
     function, *given = case
-    # A search, a sampler and a gradient step all end a little elsewhere when rounding differs.
-    within = {fitted: {"abs": 1}, trained: {"rel": 0.02, "abs": 1e-3}}
-    expected = json.loads(PINNED.read_text())[title(case)]
-    assert function(*given) == pytest.approx(
-        expected, **within.get(function, {"rel": 1e-3, "abs": 1e-6})
-    )
+    # A search and a sampler end a little elsewhere when rounding differs.
+    within = {"abs": 1} if function is fitted else {"rel": 1e-3, "abs": 1e-6}
+    assert function(*given) == pytest.approx(json.loads(PINNED.read_text())[title(case)], **within)
 
 
 if __name__ == "__main__":

@@ -66,8 +66,9 @@ def test_population_code_networks_hold_no_other_nonlinearity(config, kind):
     network, inputs = untrained(config, f"network.kind={kind}")
     with Record():
         network(*inputs)
-    arithmetic = {"linear", "mul", "square", "add", "sub", "rsub", "div", "sum"}
+    arithmetic = {"linear", "addmm", "mul", "square", "add", "sub", "rsub", "div", "sum"}
     layout = {"get", "getitem", "cat", "stack", "split", "squeeze", "expand", "to", "len"}
+    layout |= {"split_with_sizes", "reshape", "view"}
     choice = {"gt"} if config == "self-consistent" else set()
     assert called - arithmetic - layout - choice <= {"new_ones", "full_like"}
 

@@ -105,7 +105,7 @@ def test_our_form_of_soap_takes_the_librarys_steps():
 @pytest.mark.parametrize(
     ("change", "steps", "brisk"),
     [
-        ("seed=1", 3600, True),
+        ("seed=1", 4000, True),
         ("train.steps=100", 100, False),
         ("train.brisk=false", 6000, False),
         ("train.targets=labels", 6000, False),
