@@ -25,6 +25,7 @@ SEARCH = [
     "task.distractor={kind: von-mises, kappa: 2}",
 ]
 ESTIMATE = ["task.sigma_sensory=2.5,7", "task.sigma_memory=3", "task.alpha=18", "task.beta=20"]
+REAL = ["task.population.baseline=0.3", "task.population.scatter=0.5", "task.gains=1,4"]
 PEOPLE = ["task.set_sizes=2,5", "task.noise.sigmas=4,9", "task.lapse=0.03"]
 GROWTH = 12
 
@@ -71,6 +72,15 @@ def calls(k: int) -> dict[str, Call]:
         "simulate decisions": Call("simulate", "search", PEOPLE, trials=600 * k),
         "fit estimates": Call("fit", "self-consistent", f"simulate estimates {k}"),
         "fit decisions": Call("fit", "search", f"simulate decisions {k}"),
+        "fit, posterior": Call("fit", "search", f"simulate decisions {k}", ["fit.posterior=true"]),
+        "fit, folds": Call("fit", "search", f"simulate decisions {k}", [f"fit.folds={2 * k}"]),
+        "train, real neurons": Call("train", "localization", [*REAL, *length]),
+        "train, spikes": Call(
+            "train", "search", ["network.spikes=300", "network.dale=true", *length]
+        ),
+        "train, steps in time": Call(
+            "train", "tracking", [f"task.steps={12 * k}", "train.steps=100", "evaluate.trials=2000"]
+        ),
         "recover": Call("recover", "search-fixed", PEOPLE, subjects=k, trials=300),
         "sweep": Call("sweep", "sameness", [seeds, "task.set_sizes=5", *brief]),
     }
