@@ -186,6 +186,7 @@ class Experiment(Spec):
         # Noise in the labels or in the layers has to be averaged out, and that takes its time.
         has_noise = experiment.train.targets == "labels" or network.spikes or network.noise
         is_easy = network.kind == "qdn" and not (has_noise or network.dale) and task.is_poisson_like
+        is_easy = is_easy and task.gain_levels[-1] <= 10 * task.gain_levels[0]
         brisk = experiment.train.brisk if "brisk" in train else bool(is_easy)
         chosen = {"brisk": brisk, "steps": BRISK_STEPS if brisk else STEPS}
         return experiment.model_copy(update={"train": experiment.train.model_copy(update=chosen)})

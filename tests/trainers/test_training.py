@@ -109,6 +109,7 @@ def test_our_form_of_soap_takes_the_librarys_steps():
         ("train.steps=100", 100, False),
         ("train.brisk=false", 6000, False),
         ("train.targets=labels", 6000, False),
+        ("task.gains=0.1,100", 6000, False),
         ("network.spikes=100", 6000, False),
         ("task.population.baseline=0.1", 6000, False),
     ],
