@@ -25,7 +25,7 @@ def with_error(value: float, se: float, unit: str, digits: int | None = None) ->
         return f"{round(value, 6 if digits is None else digits) + 0.0:.6g}{unit}"
     digits = max(0, -math.floor(math.log10(se))) if digits is None else digits
     if digits > 3 and (largest := max(abs(value), se)) < 0.01:  # too many zeros to count
-        power = math.floor(math.log10(largest))
+        power = int(f"{largest:.1e}".partition("e")[2])
         value, se = value / 10**power, se / 10**power
         return f"({value:.1f} ± {max(se, 0.1):.1f})e{power}{unit}"
     return f"{value:.{digits}f} ± {se:.{digits}f}{unit}"
