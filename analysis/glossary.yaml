@@ -55,4 +55,4 @@ criterion: {means: The value that a rule's decision variable must exceed. A numb
 lapse: {means: The share of trials on which the answer is a guess or a slip., when: ^lapse$}
 alpha: {means: "For a display, precision falls with the set size N as N to the power −alpha. For a choice and an estimate, the prior is flat within alpha degrees of the boundary.", when: ^alpha$}
 tau: {means: How much the precision varies from item to item; the scale of its gamma distribution., when: ^tau$}
-prior: {means: "As a fitted value, the optimal rule's criterion expressed as the probability that the subject seems to expect.", when: ^prior$}
+prior: {means: "What is expected before the data. Among the fitted values of the optimal rule, it is the probability of an answer that the subject's criterion implies.", when: ^prior$}

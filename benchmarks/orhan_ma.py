@@ -21,7 +21,7 @@ from ppcnet.trainers.batches import Batches
 from ppcnet.trainers.soap import Soap
 
 GOALS = (0.1, 0.01)
-RATES = (0.003, 0.01, 0.03, 0.1)
+RATES = (0.01, 0.03, 0.1, 0.3)
 SEEDS = (1, 2, 3)
 torch.set_num_threads(1)
 torch.set_flush_denormal(True)
@@ -71,7 +71,7 @@ def recipe() -> float:
     torch.manual_seed(0)
     network = nn.Sequential(nn.Flatten(), nn.Linear(80, 200), nn.ReLU(), nn.Linear(200, 1))
     adam = torch.optim.Adam(network.parameters(), 1e-4, weight_decay=1e-6, fused=True)
-    return race(network, lambda _: adam.step(), 500, 0, limit=900, goals=GOALS[:1])[0]
+    return race(network, lambda _: adam.step(), 500, 0, limit=1200, goals=GOALS[:1])[0]
 
 
 def shared(kind: str, optimizer: str, rate: float, seed: int) -> list[float]:
@@ -90,7 +90,7 @@ def shared(kind: str, optimizer: str, rate: float, seed: int) -> list[float]:
             soap.update()
             soap.step()
 
-    return race(network, update, 2048, seed, limit=8)
+    return race(network, update, 2048, seed, limit=30)
 
 
 print("Seconds to", " and ".join(f"{goal:.0%}" for goal in GOALS), "(median of three seeds)")

@@ -28,6 +28,11 @@ def trial(probe: Probe) -> Figure:
     preferred, order = population.space.wrap(population.preferred).sort()
     figure, ((ax,),) = panels(1, size=2.4)
     figure.set_figwidth(4.6)
+    if probe.task.unfolds_in_time:
+        figure.lead = (
+            "The spike counts of the sensory neurons on one trial, with a row for each step. A dot "
+            "marks the true stimulus, which the network is not told."
+        )
     rows = np.arange(len(shown)) + 1
     centres = np.pad(preferred.numpy(), 1, "reflect", reflect_type="odd")
     edges = (centres[1:] + centres[:-1]) / 2
