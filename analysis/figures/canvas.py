@@ -125,7 +125,7 @@ class Figure(matplotlib.figure.Figure):
         image, found = self._image, {}
         for name, (axes, caption) in self._panels.items():
             found[name] = Picture.of(
-                image.crop(tuple(self.cells[axes].astype(int))), f"{self.lead} {caption}".strip()
+                image.crop(self.cells[axes].astype(int).tolist()), f"{self.lead} {caption}".strip()
             )
         return found or {"": Picture(self.png, image.size, self.caption)}
 
