@@ -56,3 +56,8 @@ lapse: {means: The share of trials on which the answer is a guess or a slip., wh
 alpha: {means: "For a display, precision falls with the set size N as N to the power −alpha. For a choice and an estimate, the prior is flat within alpha degrees of the boundary.", when: ^alpha$}
 tau: {means: How much the precision varies from item to item; the scale of its gamma distribution., when: ^tau$}
 prior: {means: "What is expected before the data. Among the fitted values of the optimal rule, it is the probability of an answer that the subject's criterion implies.", when: ^prior$}
+eq-5, truth:
+  means: >-
+    In the name of a circuit, what it was taught: the self-consistent estimate, or the true
+    orientation. What follows was added: noise in its units, a cost on spikes, or a reward for consistency.
+  when: eq-5-noise
