@@ -88,7 +88,7 @@ class Figure(matplotlib.figure.Figure):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.lead = ""
-        self.cells: dict[Axes, np.ndarray] = {}
+        self.cells: dict[Axes, tuple[int, int, int, int]] = {}
         self._panels: dict[str, tuple[Axes, str]] = {}
 
     def panel(self, axes: Axes, name: str, caption: str) -> None:
@@ -124,9 +124,7 @@ class Figure(matplotlib.figure.Figure):
         """Each panel by its name; or if none is declared, the whole figure under no name."""
         image, found = self._image, {}
         for name, (axes, caption) in self._panels.items():
-            found[name] = Picture.of(
-                image.crop(self.cells[axes].astype(int).tolist()), f"{self.lead} {caption}".strip()
-            )
+            found[name] = Picture.of(image.crop(self.cells[axes]), f"{self.lead} {caption}".strip())
         return found or {"": Picture(self.png, image.size, self.caption)}
 
     @cached_property
@@ -190,7 +188,8 @@ def separate_panels(
     for row, column in (divmod(i, columns) for i in range(count)):
         corner = cell * (column, rows - 1 - row)
         axes = figure.add_axes((*(corner + np.array([left, bottom])) / whole, *inner / whole))
-        figure.cells[axes] = DPI * np.tile(cell, 2) * (column, row, column + 1, row + 1)
+        box = DPI * np.tile(cell, 2) * (column, row, column + 1, row + 1)
+        figure.cells[axes] = tuple(box.astype(int).tolist())
     return figure, figure.axes
 
 
