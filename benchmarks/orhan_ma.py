@@ -1,4 +1,4 @@
-"""Time to learn search from labels: from Orhan & Ma's recipe to ppcnet's, one change at a time.
+"""Time to learn search from labels: from Orhan & Ma's recipe to ppcnet's, in three stages.
 
 All draw trials with the same sampler, and are scored on the same test trials against the exact
 posterior. Each but the first gets its best learning rate. Start-up and scoring are not timed.
