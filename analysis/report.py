@@ -15,9 +15,13 @@ from jinja2 import Environment, PackageLoader
 from ppcnet.analysis.data.writing import write_table
 from ppcnet.analysis.figures.canvas import DPI, Figure
 from ppcnet.analysis.figures.plotted import plotted
+from ppcnet.analysis.figures.rendering import Renderer
 from ppcnet.analysis.formatting import with_powers_of_ten
+from ppcnet.runtime.cores import has_a_spare_core
 from ppcnet.runtime.files import write_atomically
 
+WORTH_A_PROCESS = 5
+"""Figures."""
 PIXELS_PER_INCH = 110
 """The size at which the page shows a figure."""
 TABLE_CHARACTERS = 135
@@ -51,12 +55,8 @@ class Section(NamedTuple):
 
 
 def write_report(folder: Path, sections: list[Section]) -> None:
-    for section in sections:
-        for name, figure in () if section.folder else section.figures.items():
-            write_atomically(folder / "figures" / f"{name}.png", figure.png)
-            write_atomically(folder / "figures" / f"{name}.pdf", figure.encoded("pdf", 300))
-            if len(numbers := plotted(figure)):
-                write_table(folder / "figures" / f"{name}.csv", numbers)
+    saved = {k: f for section in sections if not section.folder for k, f in section.figures.items()}
+    _write_figures(folder / "figures", saved)
     environment = Environment(loader=PackageLoader("ppcnet.analysis", "."), autoescape=True)
     environment.filters |= {
         "base64": lambda content: b64encode(content).decode(),
@@ -71,6 +71,18 @@ def write_report(folder: Path, sections: list[Section]) -> None:
         longest_cell=LONGEST_CELL,
     )
     write_atomically(folder / "report.html", page.encode())
+
+
+def _write_figures(folder: Path, figures: Mapping[str, Figure]) -> None:
+    """The PDFs take as long as all the rest, so a second process makes them meanwhile."""
+    with Renderer(has_a_spare_core() and len(figures) >= WORTH_A_PROCESS) as renderer:
+        pdfs = {name: renderer.begin(Figure.pdf, figure) for name, figure in figures.items()}
+        for name, figure in figures.items():
+            write_atomically(folder / f"{name}.png", figure.png)
+            if len(numbers := plotted(figure)):
+                write_table(folder / f"{name}.csv", numbers)
+        for name, pdf in reversed(pdfs.items()):  # the two processes meet in the middle
+            write_atomically(folder / f"{name}.pdf", pdf.result())
 
 
 def _blocks(table: pd.DataFrame) -> Iterator[pd.DataFrame]:

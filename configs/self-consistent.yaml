@@ -7,5 +7,5 @@ task:
   alpha: 35.45  # the prior is flat this far from the boundary
   beta: 7.46  # and falls to zero over this much more
 train:
-  steps: 8000
+  steps: null  # ppcnet chooses
   learning_rate: 0.01

@@ -37,4 +37,5 @@ class Interrupted(BaseException):
         self.signal, self.exit_status, self.advice = signal, 128 + signal, ""
 
     def __str__(self) -> str:
-        return super().__str__() + f"; to go on, {self.advice}" * bool(self.advice)
+        message = super().__str__()
+        return f"{message}; to go on, {self.advice}" if self.advice else message

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +17,6 @@ from torch.nn.functional import linear
 FEWEST_SPIKES = 0.1
 """Added to a variance, or the rare spike of a quiet unit would have a huge gradient."""
 
-T = TypeVar("T")
 _HELD: ContextVar[dict[Any, Any] | None] = ContextVar("held", default=None)
 
 

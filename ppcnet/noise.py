@@ -1,7 +1,5 @@
 """The papers' scalar measurements: one noisy number for each item, in place of spikes."""
 
-from typing import TypeVar
-
 import torch
 from numpy.random import Generator
 from pydantic import Field
@@ -10,8 +8,6 @@ from torch import Tensor
 from ppcnet.evidence import Evidence
 from ppcnet.spaces import Space
 from ppcnet.spec import Levels, Spec, Spread, SpreadOrZero
-
-T = TypeVar("T", float, Tensor)
 
 
 class MeasurementNoise(Spec):

@@ -1,8 +1,8 @@
 """The base of everything that can be written in a config."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -47,6 +47,11 @@ class Spec(BaseModel):
             if isinstance(field.default, Spec)
             for key in type(field.default).model_fields
         ]
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
+        """A copy with these values, wherever none was given."""
+        unsaid = defaults.keys() - self.model_fields_set
+        return self.model_copy(update={key: defaults[key] for key in unsaid})
 
     @model_validator(mode="before")
     @classmethod

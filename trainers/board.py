@@ -16,7 +16,7 @@ from tensorboard.summary.writer.event_file_writer import _AsyncWriterThread
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
-from ppcnet.analysis.figures.canvas import Figure
+from ppcnet.analysis.figures.canvas import Figure, Picture
 from ppcnet.analysis.scoring.results import Result
 from ppcnet.responses import Score
 from ppcnet.tasks import Task
@@ -59,18 +59,22 @@ def board(folder: Path, **options: Any) -> Iterator[Any]:
 
 
 def log_figures(writer: Any, figures: Mapping[str, Figure], step: int) -> None:
-    """A tag for each panel. As tensors, since TensorBoard drops the caption of any other image."""
     for name, figure in figures.items():
-        for panel, (png, size, caption) in figure.pictures.items():
-            summary = Summary()
-            shown = summary.value.add(
-                tag=f"{name}/{panel}" if panel else name,
-                metadata=images.create_summary_metadata("", _as_plain_text(caption)),
-            )
-            shown.tensor.dtype = DT_STRING
-            shown.tensor.tensor_shape.dim.add(size=3)
-            shown.tensor.string_val.extend([*(str(side).encode() for side in size), png])
-            writer.file_writer.add_summary(summary, step)
+        log_pictures(writer, name, figure.pictures, step)
+
+
+def log_pictures(writer: Any, name: str, pictures: Mapping[str, Picture], step: int) -> None:
+    """A tag for each panel. As tensors, since TensorBoard drops the caption of any other image."""
+    for panel, (png, size, caption) in pictures.items():
+        summary = Summary()
+        shown = summary.value.add(
+            tag=f"{name}/{panel}" if panel else name,
+            metadata=images.create_summary_metadata("", _as_plain_text(caption)),
+        )
+        shown.tensor.dtype = DT_STRING
+        shown.tensor.tensor_shape.dim.add(size=3)
+        shown.tensor.string_val.extend([*(str(side).encode() for side in size), png])
+        writer.file_writer.add_summary(summary, step)
 
 
 class Curves:

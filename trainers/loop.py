@@ -87,14 +87,14 @@ class _WithRanks(Trainer):
 def train_run(learner: Learner, run: Run, device: torch.device, progress: bool) -> Checkpoint:
     """Train into a run folder, from its checkpoint if it has one."""
     monitor, checkpoints = Monitor(learner, run.folder), Checkpoints(learner, run)
-    callbacks = [checkpoints, monitor, *[Progress(monitor)] * progress]
+    callbacks = [checkpoints, monitor, *([Progress(monitor)] if progress else [])]
     own = learner.network if learner.experiment.network.kind == "own" else None
     try:
         resume_from = run.checkpoint if run.checkpoint.exists() else None
         optimize(learner, device, callbacks, ckpt_path=resume_from, weights_only=True)
     except DivergenceError as error:
         kept = run.checkpoint.exists() and run.read(own).steps
-        where = f"; the checkpoint of step {kept} is kept in {run.folder}" * bool(kept)
+        where = f"; the checkpoint of step {kept} is kept in {run.folder}" if kept else ""
         raise DivergenceError(f"{error}{where}; try a lower train.learning_rate") from None
     saved = run.read(own)
     if checkpoints.signal or saved.steps < learner.experiment.train.steps:

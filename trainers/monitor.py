@@ -7,6 +7,7 @@ import warnings
 from contextlib import ExitStack, redirect_stdout, suppress
 from io import StringIO
 from itertools import pairwise
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,15 @@ from lightning.pytorch import Callback, Trainer
 
 from ppcnet.analysis.figures import learned
 from ppcnet.analysis.figures.canvas import draw
+from ppcnet.analysis.figures.rendering import Renderer, Rendering
 from ppcnet.analysis.scoring.comparison import Comparison
 from ppcnet.analysis.scoring.probe import Probe
 from ppcnet.analysis.scoring.results import DURING_TRAINING, FIGURES
 from ppcnet.networks.calling import arguments, on_cpu, testing
+from ppcnet.runtime.cores import has_a_spare_core
 from ppcnet.runtime.files import write_atomically
 from ppcnet.runtime.seeds import stream
-from ppcnet.trainers.board import Curves, board, log_figures
+from ppcnet.trainers.board import Curves, board, log_pictures
 from ppcnet.trainers.module import Learner
 
 PROBE_TRIALS = 4096
@@ -69,6 +72,8 @@ class Monitor(Callback):
         }
         self.writer: Any = None
         self._open = ExitStack()
+        self._renders_apart = has_a_spare_core() and learner.experiment.train.processes == 1
+        self._frames: list[tuple[str, int, Rendering[Any]]] = []
 
     def on_train_start(self, trainer: Trainer, *_: Any) -> None:
         if trainer.is_global_zero:
@@ -77,6 +82,7 @@ class Monitor(Callback):
             options = {"purge_step": step + 1 if step else 0, "flush_secs": 5}
             self.writer = self._open.enter_context(board(self.folder, **options))
             self.curves = Curves(self.writer, self.folder, task, self._open, **options)
+            self._renderer = self._open.enter_context(Renderer(self._renders_apart))
             self._probe(step)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
@@ -91,8 +97,10 @@ class Monitor(Callback):
             self.curves.repeat(step)
         if last:  # whose scores and figures are those of the test
             self._look_inside(step)
+        self._write_frames(wait=False)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
+        self._write_frames(wait=True)
         self._open.close()
 
     def on_exception(self, _: Trainer, __: Any, exception: BaseException) -> None:
@@ -132,10 +140,17 @@ class Monitor(Callback):
         figures = {name: draw(FIGURES[name], comparison) for name in followed}
         if step in LOOKED_INSIDE and self.learner.experiment.train.steps >= LONG_RUN:
             figures |= learned.figures(probe)
-        log_figures(self.writer, figures, step)
         for name, figure in figures.items():
-            path = self.folder / DURING_TRAINING / f"{name}_at_step_{step:06}.png"
-            write_atomically(path, figure.png)
+            rendering = self._renderer.begin(attrgetter("png", "pictures"), figure)
+            self._frames.append((name, step, rendering))
+
+    def _write_frames(self, wait: bool) -> None:
+        """In their order. Training goes on while they are rendered."""
+        while self._frames and (wait or not self._frames[0][2].is_under_way):
+            name, step, rendering = self._frames.pop(0)
+            png, pictures = rendering.result()
+            log_pictures(self.writer, name, pictures, step)
+            write_atomically(self.folder / DURING_TRAINING / f"{name}_at_step_{step:06}.png", png)
 
     def _project(self, probe: Probe, step: int) -> None:
         """The last layer's rates, for the projector to colour by posterior or by gain.

@@ -26,7 +26,7 @@ class Progress(Callback):
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         if trainer.global_step % EVERY == 0 or trainer.global_step == trainer.max_steps:
             loss, lost = self.monitor.learner.last_loss, 100 * self.monitor.information_loss
-            scored = f", information loss {float(f'{lost:.2g}'):g}%" * math.isfinite(lost)
+            scored = f", information loss {float(f'{lost:.2g}'):g}%" if math.isfinite(lost) else ""
             self.bar.set_postfix_str(f"loss {loss:.4f}{scored}", False)
             self.bar.update(trainer.global_step - self.bar.n)
 

@@ -1,7 +1,5 @@
 """What the displays in a table say about the experiment, read as if there were no noise."""
 
-from typing import TypeVar
-
 import pandas as pd
 from torch import Tensor
 
@@ -12,7 +10,6 @@ from ppcnet.tasks import DecisionTask, EstimationTask
 from ppcnet.tasks.display import DisplayTask
 from ppcnet.tasks.trials import Displays
 
-T = TypeVar("T", bound=DisplayTask)
 SHARP = 1e7
 """A precision that stands for no noise."""
 

@@ -32,8 +32,9 @@ def gather(table: TrialTable, data: Iterable[Data]) -> list[Subject]:
         ]
         for member in members:
             _require_sense(table, member)
-        pooled = table.pools_subjects and len(members) > 1
-        subjects += members + [Subject(COMBINED, shown, rows, True)] * pooled
+        subjects += members
+        if table.pools_subjects and len(members) > 1:
+            subjects.append(Subject(COMBINED, shown, rows, pooled=True))
     return subjects
 
 

@@ -26,6 +26,7 @@ NAMED = "named"
 PREFERRED: Any = {
     "font.size": 8.5,
     "axes.titlesize": 9,
+    "axes.titley": 1.0,  # to find room for a title, Matplotlib would measure every tick
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -135,6 +136,9 @@ class Figure(matplotlib.figure.Figure):
             canvas = FigureCanvasAgg(self)
             canvas.draw()
         return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
+    def pdf(self) -> bytes:
+        return self.encoded("pdf", 300)
 
     def encoded(self, kind: str, dpi: int) -> bytes:
         buffer = BytesIO()

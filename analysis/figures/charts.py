@@ -91,7 +91,7 @@ def densities(images: dict[tuple[str, str], pd.DataFrame], caption: str) -> Figu
                 rasterized=True,
             )
             ax.set(
-                title=column * (row == rows[0]),
+                title=column if row == rows[0] else "",
                 ylim=(-40, 40),
                 xlabel="stimulus (°)",
                 ylabel=f"{row}\nestimate (°)",

@@ -208,6 +208,8 @@ def _at_level(condition: Condition, level: str) -> pd.DataFrame:
 def _design(condition: Condition) -> str:
     design, shift = condition.predictions.design, condition.predictions.shift
     words = ["category given" if design.given else "own choice"]
-    return ", ".join(
-        words + ["hidden boundary"] * design.remembered + [f"shift {shift:g}°"] * bool(shift)
-    )
+    if design.remembered:
+        words.append("hidden boundary")
+    if shift:
+        words.append(f"shift {shift:g}°")
+    return ", ".join(words)

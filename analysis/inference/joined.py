@@ -1,14 +1,12 @@
 """A subject's trials in several parts, whose parameters are shared unless they are separated."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ppcnet.parameters import Parameter, Values
-
-T = TypeVar("T")
 
 
 class Joined:
@@ -22,7 +20,7 @@ class Joined:
         self.parts = parts
         self.parameters = {p.name: p for _, joint in parts for p in joint.values()}
 
-    def at(self, values: Mapping[str, T]) -> list[tuple[Any, dict[str, T]]]:
+    def at[T](self, values: Mapping[str, T]) -> list[tuple[Any, dict[str, T]]]:
         """Each part with its own values."""
         return [(part, local(values, joint)) for part, joint in self.parts]
 

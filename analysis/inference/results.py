@@ -162,7 +162,7 @@ class Fits:
             if names := [f"{fit.subject.title} {fit.model}" for fit in compress(self.fits, rows)]:
                 notes.append(f"{doubt} for: {', '.join(names)}.")
         if len(notes) == 1:
-            agreed = ", and several starts agreed on each" * ("starts" in table)
+            agreed = ", and several starts agreed on each" if "starts" in table else ""
             notes.append(f"Every fit converged{agreed}.")
         best = [
             max(fits, key=lambda fit: fit.row["log_marginal_likelihood"]) for fits in self._subjects
@@ -179,7 +179,8 @@ class Fits:
             flagged = table[column].str.split().explode().value_counts()
             if len(flagged):
                 listed = ", ".join(f"{name} ({k} of {n} fits)" for name, k in flagged[:5].items())
-                notes.append(f"{words}: {listed}{', and more in fits.csv' * (len(flagged) > 5)}.")
+                more = ", and more in fits.csv" if len(flagged) > 5 else ""
+                notes.append(f"{words}: {listed}{more}.")
         if "log_likelihood_se" in table:
             worst = table["log_likelihood_se"].max()
             notes.append(f"The Monte Carlo error of a log likelihood is at most {worst:.2f}.")

@@ -1,9 +1,10 @@
 """The outcome of scoring a network: tables, figures, and the files that hold them."""
 
 import json
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 from torch import nn
@@ -143,9 +144,12 @@ class Result:
             links={"metrics.json": "metrics.json"},
         )
 
-    def write(self, folder: Path) -> None:
-        """Write the figures, the report, and last of all ``metrics.json``."""
+    def write(self, folder: Path, also: Callable[[Path, Self], None] | None = None) -> None:
+        """Write the figures and the report, then whatever ``also`` does, and last ``metrics.json``,
+        which shows that a run is finished."""
         write_report(folder, [self.section(f"{self.config.task.title}: network against observers")])
+        if also:
+            also(folder, self)
         write_atomically(folder / "metrics.json", json.dumps(self.metrics, indent=2).encode())
         self.folder = folder
 

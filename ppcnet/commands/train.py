@@ -9,7 +9,7 @@ from ppcnet.analysis.scoring.results import OUTPUTS, Result
 from ppcnet.commands.stored import with_own_network
 from ppcnet.errors import InputError
 from ppcnet.experiment.honouring import read_for
-from ppcnet.experiment.reading import Overrides, Source, read_config
+from ppcnet.experiment.reading import Overrides, Source, parse_overrides, read_config
 from ppcnet.experiment.schema import Experiment
 from ppcnet.experiment.writing import TUNING, write_config
 from ppcnet.networks.calling import OwnNetwork, on_cpu
@@ -53,7 +53,8 @@ def train(
         >>> result.metrics["information_loss"] < 0.05
         True
     """
-    experiment = read_for("train", config, overrides)
+    own = {} if network is None else {"network.kind": "own"}  # on which the chosen length depends
+    experiment = read_for("train", config, parse_overrides(overrides) | own)
     code = fingerprint(type(experiment.task))
     if network is None:
         return train_into(Run(out), experiment, code, resume, progress)
@@ -94,7 +95,7 @@ def train_into(
 
     with chosen(experiment, network, shares_gpus_in) as device, claimed(run.folder, "train"):
         if not resume:
-            _require_empty(run, ", or continue it with --resume" * run.config.exists())
+            _require_empty(run, ", or continue it with --resume" if run.config.exists() else "")
         saved = require_resumable(experiment, task_code, run, own)
         finished = run.metrics.exists()
         if not finished:
@@ -109,8 +110,7 @@ def train_into(
         if finished:
             result.folder = run.folder
         else:
-            log_result(run.folder, result)
-            result.write(run.folder)
+            result.write(run.folder, also=log_result)
     return result
 
 

@@ -22,17 +22,16 @@ from ppcnet.networks.calling import OwnNetwork, built
 from ppcnet.runtime import limits
 from ppcnet.runtime.seeds import stream
 from ppcnet.spec import Several, Spec, Text, unknown
+from ppcnet.tasks import SelfConsistent
 from ppcnet.tasks.base import TASKS, Targets, Task
 
 Device = Literal["auto", "cpu", "cuda"]
-
-STEPS, BRISK_STEPS = 6000, 4000
 
 
 class Training(Spec):
     targets: Targets = "observer"
     """observer (learn the observer's output) or labels (learn from the true answers alone)."""
-    steps: int = Field(STEPS, ge=1, le=limits.STEPS)
+    steps: int = Field(6000, ge=1, le=limits.STEPS)
     """Optimizer steps, each on fresh trials. null lets ppcnet choose them, and also brisk."""
     brisk: bool = False
     """Bolder steps, of which fewer will do. For qdn layers of rates that an observer teaches."""
@@ -188,20 +187,24 @@ class Experiment(Spec):
         is_easy = network.kind == "qdn" and not (has_noise or network.dale) and task.is_poisson_like
         is_easy = is_easy and task.gain_levels[-1] <= 10 * task.gain_levels[0]
         brisk = experiment.train.brisk if "brisk" in train else bool(is_easy)
-        chosen = {"brisk": brisk, "steps": BRISK_STEPS if brisk else STEPS}
-        return experiment.model_copy(update={"train": experiment.train.model_copy(update=chosen)})
+        chosen = task.brisk_settings if brisk else task.steady_settings
+        sections = {
+            name: getattr(experiment, name).with_defaults(settings)
+            for name, settings in chosen.items()
+        }
+        return experiment.model_copy(update=sections)
 
     @model_validator(mode="after")
     def _suits_the_task(self) -> Self:
         network = self.network
         if network.display_layers and self.task.displays < 2:
             raise InputError("network.display_layers needs a task that shows each item twice")
+        if network.posterior_scale != 1 and not isinstance(self.task, SelfConsistent):
+            raise InputError("network.posterior_scale is only for the task self-consistent")
         network.require_to_suit(self.task.unfolds_in_time)
         if network.kind != "own":
-            usual = self.task.architecture
-            unsaid = {key: usual[key] for key in usual.keys() - network.model_fields_set}
             # The experiment is frozen, but nothing has seen it yet.
-            self.__dict__["network"] = network.model_copy(update=unsaid)
+            self.__dict__["network"] = network.with_defaults(self.task.architecture)
         return self
 
     def initial_network(self, own: OwnNetwork | None = None) -> nn.Module:

@@ -21,8 +21,8 @@ def config(source: Source, overrides: Overrides = ()) -> str:
         >>> "steps: 100" in ppcnet.config("search", ["train.steps=100"])
         True
     """
-    top = heading(source) if isinstance(source, str) and source in BUILT_IN else []
-    return "\n".join([*top, *[""] * bool(top), *_lines(read_config(source, overrides), ""), ""])
+    top = [*heading(source), ""] if isinstance(source, str) and source in BUILT_IN else []
+    return "\n".join([*top, *_lines(read_config(source, overrides), ""), ""])
 
 
 def write_config(path: Path, experiment: Experiment) -> None:

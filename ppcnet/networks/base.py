@@ -52,6 +52,9 @@ class Architecture(Spec):
     has as many as all the others together."""
     choice_feedback: bool = True
     """Self-consistent task: let the estimate stage see the choice."""
+    posterior_scale: float = Field(1.0, ge=0.01, le=100)
+    """Self-consistent task: multiplies the readout of the log posterior. Its weights then have less
+    far to go, and are learned sooner."""
     spikes: float | None = Field(None, ge=0.01, le=1e6)
     """Mean spikes of a hidden population on a trial, or a step, as Poisson counts. null: rates."""
     noise: float = Field(0.0, ge=0, le=10)

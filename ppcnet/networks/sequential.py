@@ -81,7 +81,8 @@ class SequentialNetwork(Network):
         )
         output = self.readout(self.recall(torch.cat([held, choice_units], -1)))
         estimate = output[:, 0] * (self.wiring["reach"] / 2)
-        return ChoiceAndEstimate(log_odds, 2 * clockwise - 1, output[:, 1:], estimate)
+        log_posterior = output[:, 1:] * self.architecture.posterior_scale
+        return ChoiceAndEstimate(log_odds, 2 * clockwise - 1, log_posterior, estimate)
 
 
 def bin_centres(reach: float, bins: int) -> Tensor:

@@ -5,12 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 import torch
 from threadpoolctl import threadpool_limits
-
-T = TypeVar("T")
 
 ON_ONE_CORE = ContextVar("on_one_core", default=False)
 """True inside a job, which must leave the other cores to other jobs."""
@@ -28,6 +25,11 @@ def threads(n: int) -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(before)
+
+
+def has_a_spare_core() -> bool:
+    """By PyTorch's count, which a job or the user may have lowered."""
+    return torch.get_num_threads() > 1
 
 
 def in_order[T](calls: Iterable[Callable[[], T]]) -> Iterator[T]:

@@ -8,7 +8,7 @@ from concurrent.futures import Executor, Future, as_completed, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
@@ -17,8 +17,6 @@ from ppcnet.errors import DivergenceError, InputError, Interrupted, PpcnetError
 from ppcnet.runtime import cluster, limits, signals
 from ppcnet.runtime.cores import ON_ONE_CORE, threads
 from ppcnet.runtime.progress import progress_bar
-
-T = TypeVar("T")
 
 _TURN = threading.Lock()
 
@@ -67,7 +65,7 @@ class Workers:
             raise InputError(f"jobs must be at least 1, not {self.jobs}")
         limits.require_at_most(limits.PROCESSES, self.jobs or 0, "jobs at a time")
 
-    def run(self, jobs: Mapping[str, Callable[[], T]]) -> Outcome[T]:
+    def run[T](self, jobs: Mapping[str, Callable[[], T]]) -> Outcome[T]:
         """A job that fails does not stop the others."""
         with progress_bar(total=len(jobs), disable=not self.progress) as bar:
             ended = self._ended(jobs, bar.update)
@@ -76,7 +74,7 @@ class Workers:
             {name: ended[name] for name in jobs if isinstance(ended[name], Failure)},
         )
 
-    def _ended(
+    def _ended[T](
         self, jobs: Mapping[str, Callable[[], T]], count: Callable[[], object]
     ) -> dict[str, Any]:
         attempts = {name: partial(_attempt, job) for name, job in jobs.items()}

@@ -52,7 +52,8 @@ def require_at_most(limit: int, found: float, what: str, advice: str = "") -> No
     ppcnet.errors.InputError: too many runs in the sweep: the limit is 10; split it
     """
     if found > limit:
-        raise InputError(f"too many {what}: the limit is {limit:,}{'; ' * bool(advice)}{advice}")
+        message = f"too many {what}: the limit is {limit:,}"
+        raise InputError(f"{message}; {advice}" if advice else message)
 
 
 def require_table_bytes(source: object, size: int) -> None:

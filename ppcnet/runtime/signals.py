@@ -9,12 +9,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from multiprocessing import active_children
 from multiprocessing.process import BaseProcess
-from typing import TypeVar
 
 from ppcnet.errors import Interrupted
 from ppcnet.runtime.memory import keep_freed_memory
 
-T = TypeVar("T")
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
 GRACE = 15
 """Seconds that stopped workers have in which to save."""

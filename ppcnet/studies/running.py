@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -25,8 +25,6 @@ from ppcnet.spec import unknown
 from ppcnet.studies import STUDIES
 from ppcnet.trainers.board import board, log_figures
 
-T = TypeVar("T")
-
 
 class Study:
     """What a recipe works with. Whatever it has trained or fitted before is not done again.
@@ -42,7 +40,7 @@ class Study:
         self.tables: dict[str, pd.DataFrame] = {}
         self.failures: dict[str, Failure] = {}
 
-    def size(self, quick: T, full: T) -> T:
+    def size[T](self, quick: T, full: T) -> T:
         return quick if self.quick else full
 
     def path(self, run: str) -> Path:
@@ -137,7 +135,7 @@ def study(
     if name not in STUDIES:
         raise InputError(unknown("study", name, STUDIES))
     read_config("search", {"train.device": device})  # a wrong name is refused before any work
-    folder, form = Path(out), f"{name}{' --quick' * quick}"
+    folder, form = Path(out), f"{name} --quick" if quick else name
     running = Study(name, folder, quick, Workers(jobs, scheduler, progress), device)
     with claimed(folder, "study"):
         marker = folder / "study.txt"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import partial
 from inspect import get_annotations
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 import torch
 from numpy.random import Generator
@@ -23,7 +23,8 @@ from ppcnet.runtime.placement import moved
 from ppcnet.runtime.seeds import stream
 from ppcnet.spec import Spec
 
-T = TypeVar("T")
+Settings = dict[str, dict[str, Any]]
+"""By the section of a config."""
 Targets = Literal["observer", "labels"]
 Use = Literal[
     "train", "evaluate", "simulate", "simulate --stimuli", "predict", "fit", "likelihood", "recover"
@@ -46,6 +47,9 @@ class Task(Spec):
     scored_by: ClassVar[dict[str, str]]
     """The conditions by which scores are broken down, each with its title."""
     unfolds_in_time: ClassVar[bool] = False
+    steady_settings: ClassVar[Settings] = {"train": {"steps": 6000}}
+    brisk_settings: ClassVar[Settings] = {"train": {"steps": 4000, "brisk": True}}
+    """What ``train.steps=null`` chooses between. A config's own values come first."""
 
     kind: str
     population: Population
@@ -242,7 +246,7 @@ class Task(Spec):
         size = max(self.fewest_at_once, CHUNK_VALUES // self.values_per_trial)
         return (min(size, trials - start) for start in range(0, trials, size))
 
-    def in_chunks(
+    def in_chunks[T](
         self, draw: Callable[[int, Generator], T], trials: int, rng: Generator
     ) -> Iterator[T]:
         """Draw many trials on every core. Each chunk after the first has a stream of its own."""

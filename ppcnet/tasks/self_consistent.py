@@ -28,7 +28,7 @@ from ppcnet.runtime.seeds import stream
 from ppcnet.spaces import LINE, Line
 from ppcnet.spec import Degrees, Levels, Several, Spread, SpreadOrZero, unknown
 from ppcnet.tasks import memory
-from ppcnet.tasks.base import CPU, POISSON_LIKE, Targets, Task, Use
+from ppcnet.tasks.base import CPU, POISSON_LIKE, Settings, Targets, Task, Use
 
 DIMMED = 16
 """One in so many of the trials that an observer teaches."""
@@ -82,6 +82,12 @@ class Trials:
 class SelfConsistent(Task):
     subject_models: ClassVar[str] = "conditioned"
     scored_by: ClassVar[dict[str, str]] = {"sigma_sensory": "sensory noise (°)"}
+    steady_settings: ClassVar[Settings] = {"train": {"steps": 8000}}
+    brisk_settings: ClassVar[Settings] = {
+        "train": {"steps": 4800, "brisk": True},
+        "task": {"posterior_weight": 3.0},
+        "network": {"posterior_scale": 10.0},
+    }
 
     kind: str = "self-consistent"
     """search, change, sameness, self-consistent, or a task of your own."""
@@ -111,6 +117,8 @@ class SelfConsistent(Task):
     """The sensory neurons."""
     bins: int = Field(88, ge=2, le=4096, multiple_of=2)
     """Points at which the network gives its posterior, evenly over the prior."""
+    posterior_weight: float = Field(1.0, gt=0, le=1000)
+    """In training, the weight of the posterior's cross-entropy beside the estimate's error."""
     observer_input: Literal["measurements", "spikes"] = "measurements"
     """What observers get in simulate: the paper's measurements, or spikes as in evaluate."""
 
@@ -195,6 +203,7 @@ class SelfConsistent(Task):
         }
         of_rules = ["precision", "free_criterion", "decision_noise", "error"]
         unused = [*(f"task.{key}" for key in own.get(use, ())), *(f"fit.{key}" for key in of_rules)]
+        unused += [] if use == "train" else ["task.posterior_weight"]
         return [*unused, "seed", "fit"] if use == "predict" else unused
 
     def gain(self, sigma: Tensor) -> Tensor:
@@ -321,12 +330,15 @@ class SelfConsistent(Task):
         return checked
 
     def loss(self, output: ChoiceAndEstimate, examples: Columns) -> Tensor:
-        """The two cross-entropies in nats, plus the squared error in degrees²."""
+        """The two cross-entropies in nats, plus the squared error in degrees².
+
+        A cross-entropy is proportional to its target, so that carries the posterior's weight.
+        """
         side = (output.choice > 0).long()
         chosen = torch.arange(len(side), device=side.device), side
         target = {
             "log_odds": examples["clockwise"],
-            "log_posterior": examples["posterior"][chosen],
+            "log_posterior": examples["posterior"][chosen] * self.posterior_weight,
             "estimate": examples["estimate"][chosen],
         }
         return RESPONSE.loss(output, target)

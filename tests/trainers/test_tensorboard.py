@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 
+import matplotlib
 import pandas as pd
 import pytest
 import requests
@@ -14,6 +15,7 @@ from PIL import Image
 
 import ppcnet
 from ppcnet.errors import Interrupted
+from ppcnet.runtime.cores import threads
 from ppcnet.trainers.monitor import pictured_steps
 from tests.conftest import at_step, wait_for
 
@@ -125,3 +127,16 @@ def test_the_projector_has_only_the_trained_network(served):
 def test_the_layers_have_histograms_and_a_graph(served):
     assert "rates/items_1" in served("histograms/tags")["search"]
     assert served("graphs/info")["search"]["run_graph"]
+
+
+def test_a_second_process_renders_the_same_figures(train, tmp_path):
+    def pictures(out, cores):
+        with threads(cores), matplotlib.rc_context({"savefig.facecolor": "red", "font.size": 11}):
+            folder = train("evaluate.figures=true", out=out).folder / "figures"
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.png")}
+
+    apart = pictures("apart", 2)
+    assert apart == pictures("here", 1)
+    assert sum(path.parent.name == "training" for path in apart) == 3
+    # This process makes empty PDFs in tests, so any other came from the second one.
+    assert any(path.read_bytes().startswith(b"%PDF") for path in tmp_path.glob("apart/*/*.pdf"))

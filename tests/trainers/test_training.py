@@ -1,3 +1,4 @@
+import math
 import signal
 
 import pytest
@@ -10,6 +11,7 @@ from ppcnet.errors import DivergenceError, Interrupted
 from ppcnet.runtime.seeds import stream
 from ppcnet.tasks import Search
 from ppcnet.trainers.batches import Batches
+from ppcnet.trainers.module import Learner
 from ppcnet.trainers.soap import Soap
 from tests.conftest import at_step, same_weights
 
@@ -117,6 +119,42 @@ def test_our_form_of_soap_takes_the_librarys_steps():
 def test_an_open_length_is_short_only_where_nothing_is_noisy(change, steps, brisk):
     train = ppcnet.read_config("search", [change]).train
     assert (train.steps, train.brisk) == (steps, brisk)
+
+
+@pytest.mark.parametrize(
+    ("change", "steps", "scale"),
+    [
+        ("seed=1", 4800, 10),
+        ("network.posterior_scale=2", 4800, 2),
+        ("train.steps=100", 100, 1),
+        ("train.targets=labels", 8000, 1),
+    ],
+)
+def test_a_brisk_estimate_has_a_steeper_readout(change, steps, scale):
+    experiment = ppcnet.read_config("self-consistent", [change])
+    assert (experiment.train.steps, experiment.network.posterior_scale) == (steps, scale)
+    network, counts = experiment.initial_network(), torch.ones(1, 41)
+    network.readout.matrix.data[:, -1] = 1
+    assert network(counts).log_posterior.unique().tolist() == [scale]
+    with pytest.raises(ppcnet.InputError, match="only for the task self-consistent"):
+        ppcnet.read_config("search", ["network.posterior_scale=2"])
+
+
+def test_the_posterior_weighs_as_much_as_it_is_told_to():
+    """An untrained network's posterior is flat over 88 bins."""
+
+    def loss(weight):
+        experiment = ppcnet.read_config("self-consistent", {"task.posterior_weight": weight})
+        batch = experiment.task.examples(16, stream(0, ""), "observer")
+        return Learner(experiment).loss(batch).item()
+
+    assert loss(4) - loss(1) == pytest.approx(3 * math.log(88), abs=1e-3)
+
+
+def test_a_module_of_ones_own_gets_the_steady_length(tmp_path, monkeypatch):
+    monkeypatch.setattr("ppcnet.commands.train.train_into", lambda _, experiment, *__: experiment)
+    chosen = ppcnet.train("search", network=torch.nn.Linear(20, 1), out=tmp_path).train
+    assert (chosen.steps, chosen.brisk) == (6000, False)
 
 
 def test_a_brisk_run_resumes_exactly(train, monkeypatch):

@@ -1,0 +1,68 @@
+"""Rendering figures in a second process. In a thread, Matplotlib would hold up all the others."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, Self
+
+import cloudpickle
+import matplotlib
+from joblib.externals.loky import ProcessPoolExecutor
+from matplotlib.font_manager import fontManager
+
+from ppcnet.analysis.figures.canvas import Figure
+from ppcnet.runtime.signals import start_worker
+
+
+@dataclass(frozen=True)
+class Rendering[T]:
+    """Some work on a figure, which the other process may have been asked to do."""
+
+    work: Callable[[Figure], T]
+    figure: Figure
+    future: Future[T] | None
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.future is not None and not self.future.done()
+
+    def result(self) -> T:
+        """Work that has not begun there is done here."""
+        if self.future is None or self.future.cancel():
+            return self.work(self.figure)
+        return self.future.result()
+
+
+class Renderer:
+    """Holds the second process, if there is a core to spare for one."""
+
+    def __init__(self, has_a_core: bool) -> None:
+        self._executor: Any = None
+        if has_a_core:
+            self._executor = ProcessPoolExecutor(
+                1, initializer=start_worker, initargs=(os.getpid(),)
+            )
+
+    def begin[T](self, work: Callable[[Figure], T], figure: Figure) -> Rendering[T]:
+        if self._executor is None:
+            return Rendering(work, figure, None)
+        rc = matplotlib.rcParams
+        settings = {key: rc[key] for key in rc if key != "backend"}  # to read that starts pyplot
+        # It is packed at once, since this process may go on to draw it too.
+        packed = cloudpickle.dumps((work, figure, settings, fontManager.ttflist))
+        return Rendering(work, figure, self._executor.submit(_render, packed))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._executor is not None:
+            self._executor.shutdown(kill_workers=True)
+
+
+def _render(packed: bytes) -> Any:
+    """In the user's own style, and with any fonts that they have added."""
+    work, figure, settings, fontManager.ttflist = cloudpickle.loads(packed)
+    with matplotlib.rc_context(settings):
+        return work(figure)
