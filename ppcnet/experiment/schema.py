@@ -22,7 +22,6 @@ from ppcnet.networks.calling import OwnNetwork, built
 from ppcnet.runtime import limits
 from ppcnet.runtime.seeds import stream
 from ppcnet.spec import Several, Spec, Text, unknown
-from ppcnet.tasks import SelfConsistent
 from ppcnet.tasks.base import TASKS, Targets, Task
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -199,7 +198,7 @@ class Experiment(Spec):
         network = self.network
         if network.display_layers and self.task.displays < 2:
             raise InputError("network.display_layers needs a task that shows each item twice")
-        if network.posterior_scale != 1 and not isinstance(self.task, SelfConsistent):
+        if network.posterior_scale != 1 and not self.task.has_a_posterior_scale:
             raise InputError("network.posterior_scale is only for the task self-consistent")
         network.require_to_suit(self.task.unfolds_in_time)
         if network.kind != "own":

@@ -47,6 +47,7 @@ class Task(Spec):
     scored_by: ClassVar[dict[str, str]]
     """The conditions by which scores are broken down, each with its title."""
     unfolds_in_time: ClassVar[bool] = False
+    has_a_posterior_scale: ClassVar[bool] = False
     steady_settings: ClassVar[Settings] = {"train": {"steps": 6000}}
     brisk_settings: ClassVar[Settings] = {"train": {"steps": 4000, "brisk": True}}
     """What ``train.steps=null`` chooses between. A config's own values come first."""

@@ -82,6 +82,7 @@ class Trials:
 class SelfConsistent(Task):
     subject_models: ClassVar[str] = "conditioned"
     scored_by: ClassVar[dict[str, str]] = {"sigma_sensory": "sensory noise (°)"}
+    has_a_posterior_scale: ClassVar[bool] = True
     steady_settings: ClassVar[Settings] = {"train": {"steps": 8000}}
     brisk_settings: ClassVar[Settings] = {
         "train": {"steps": 4800, "brisk": True},
