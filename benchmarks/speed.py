@@ -7,15 +7,19 @@ Targets, each against a baseline of the same run:
 - Figures and the report take no longer than the training that they show.
 """
 
+import argparse
+import sys
 from collections.abc import Iterator
 from contextlib import chdir
 from functools import partial
 from inspect import signature
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import ppcnet
 from benchmarks.measure import command, python, seconds
+from ppcnet.cli.task_files import DEFINED, import_task_file
 
 SEARCH = [
     "task.set_sizes=3,6",
@@ -27,6 +31,8 @@ SEARCH = [
 ESTIMATE = ["task.sigma_sensory=2.5,7", "task.sigma_memory=3", "task.alpha=18", "task.beta=20"]
 REAL = ["task.population.baseline=0.3", "task.population.scatter=0.5", "task.gains=1,4"]
 PEOPLE = ["task.set_sizes=2,5", "task.noise.sigmas=4,9", "task.lapse=0.03"]
+EQUAL = "fit.precision=equal"
+OWN_CODE = Path(__file__).with_name("own_code.py")
 GROWTH = 12
 
 
@@ -39,22 +45,37 @@ class Call:
     def on_command_line(self, out: str) -> tuple[float, float]:
         words = [w for a in self.arguments for w in (a if isinstance(a, list) else [a])]
         for key, value in self.options.items():
-            words += [f"--{key}", *[value] * (value is not True)]
-        return command(self.name, *words, *["--out", out] * (self.name not in ("list", "config")))
+            if key == "models":
+                words += [f"--model={name}" for name in value]
+            else:
+                words.append(f"--{key}" if value is True else f"--{key}={value}")
+        if "network" in self.options or "pooling" in self.options.get("models", ()):
+            words.append(f"--task-file={OWN_CODE}")
+        if self.name not in ("list", "config"):
+            words.append(f"--out={out}")
+        return command(self.name, *words)
 
     def in_python(self, out: str) -> float:
-        function = ppcnet.catalog if self.name == "list" else getattr(ppcnet, self.name)
+        function = getattr(
+            ppcnet, {"list": "catalog", "stand-in": "stand_in"}.get(self.name, self.name)
+        )
         usual = {"out": out, "progress": False}
         taken = {key: usual[key] for key in usual.keys() & signature(function).parameters}
-        return seconds(partial(function, *self.arguments, **self.options, **taken))
+        if "network" in self.options:
+            taken["network"] = DEFINED[self.options["network"]]
+        return seconds(partial(function, *self.arguments, **self.options | taken))
 
 
 def calls(k: int) -> dict[str, Call]:
     """Each job at k times its small size. Later ones read what earlier ones wrote."""
-    length = [f"train.steps={600 * k}", f"evaluate.trials={20_000 * k}"]
-    brief = ["train.steps=300", "evaluate.trials=20000"]
+    length = [f"train.steps={200 * k}", f"evaluate.trials={10_000 * k}"]
+    bare = [*length, "evaluate.figures=false"]
+    brief = ["train.steps=100", "evaluate.trials=5000", "evaluate.figures=false"]
+    briefer = ["train.steps=30", "evaluate.trials=1000", "evaluate.figures=false"]
     sizes = "task.set_sizes=" + ",".join(map(str, range(2, 2 + k)))
     seeds = "seed=" + ",".join(map(str, range(k)))
+    decisions, estimates = f"simulate decisions {k}", f"simulate estimates {k}"
+    optimal = {"models": ["optimal"]}
     jobs = {
         "train search": Call("train", "search", [*SEARCH, *length]),
         "train self-consistent": Call("train", "self-consistent", [*ESTIMATE, *length]),
@@ -62,33 +83,43 @@ def calls(k: int) -> dict[str, Call]:
         "train, neurons": Call(
             "train", "localization", [f"task.population.neurons={24 * k}", *brief]
         ),
-        "evaluate, trials": Call("evaluate", "train search 1", [f"evaluate.trials={200_000 * k}"]),
+        "train, real neurons": Call("train", "localization", [*REAL, *bare]),
+        "train, spikes": Call(
+            "train", "search", ["network.spikes=300", "network.dale=true", *bare]
+        ),
+        "train, own network": Call("train", "search", [*SEARCH, *bare], network="Pooled"),
+        "train, tracking": Call("train", "tracking", [f"task.steps={12 * k}", *briefer]),
+        "train, glimpses": Call("train", "glimpses", [f"task.steps={3 * k}", *briefer]),
+        "train, circuit": Call(
+            "train", "self-consistent-circuit", [f"task.second_delay={8 * k}", *briefer]
+        ),
+        "evaluate, trials": Call("evaluate", "train search 1", [f"evaluate.trials={100_000 * k}"]),
         "evaluate, set sizes": Call("evaluate", "train search 1", [sizes]),
         "simulate search": Call("simulate", "search", SEARCH, trials=100_000 * k, observer="max_d"),
         "simulate self-consistent": Call("simulate", "train self-consistent 1", trials=100_000 * k),
         "simulate estimates": Call(
-            "simulate", "self-consistent", [*ESTIMATE, "task.sigma_motor=4"], trials=1000 * k
+            "simulate", "self-consistent", [*ESTIMATE, "task.sigma_motor=4"], trials=300 * k
         ),
-        "simulate decisions": Call("simulate", "search", PEOPLE, trials=600 * k),
-        "fit estimates": Call("fit", "self-consistent", f"simulate estimates {k}"),
-        "fit decisions": Call("fit", "search", f"simulate decisions {k}"),
-        "fit, posterior": Call("fit", "search", f"simulate decisions {k}", ["fit.posterior=true"]),
-        "fit, folds": Call("fit", "search", f"simulate decisions {k}", [f"fit.folds={2 * k}"]),
-        "train, real neurons": Call("train", "localization", [*REAL, *length]),
-        "train, spikes": Call(
-            "train", "search", ["network.spikes=300", "network.dale=true", *length]
+        "simulate decisions": Call("simulate", "search", PEOPLE, trials=300 * k),
+        "fit estimates": Call("fit", "self-consistent", estimates),
+        "fit decisions": Call("fit", "search", decisions),
+        "fit, own rule": Call("fit", "search", decisions, [EQUAL], models=["pooling"]),
+        "fit, posterior": Call(
+            "fit", "search", decisions, [EQUAL, "fit.posterior=true"], **optimal
         ),
-        "train, steps in time": Call(
-            "train", "tracking", [f"task.steps={12 * k}", "train.steps=100", "evaluate.trials=2000"]
+        "fit, folds": Call(
+            "fit", "search", "simulate decisions 1", [EQUAL, f"fit.folds={2 * k}"], **optimal
         ),
-        "recover": Call("recover", "search-fixed", PEOPLE, subjects=k, trials=300),
+        "stand-in": Call("stand-in", "fit decisions 1", [f"train.steps={100 * k}"]),
+        "recover": Call(
+            "recover", "search-fixed", PEOPLE, subjects=k, trials=100, models=["optimal", "max_x"]
+        ),
         "sweep": Call("sweep", "sameness", [seeds, "task.set_sizes=5", *brief]),
     }
     once = {
         "list": Call("list"),
         "config": Call("config", "search", SEARCH),
-        "study": Call("study", "generalization", quick=True),
-        "demo": Call("demo"),
+        "study": Call("study", "classics", quick=True),
     }
     return jobs | (once if k == 1 else {})
 
@@ -108,19 +139,27 @@ def figures_against_training(job: Call, out: str) -> tuple[float, float]:
     return pictured - plain, seconds(partial(optimize, learner, CPU, []))
 
 
-def missed() -> Iterator[str]:
+def missed(only: tuple[str, ...]) -> Iterator[str]:
     """Print the tables, and name each target that is missed."""
-    jobs = {(name, k): job for k in (1, 10) for name, job in calls(k).items()}
+    jobs = {
+        (name, k): job for k in (1, 10) for name, job in calls(k).items() if name.startswith(only)
+    }
     # Commands go first: the peak memory of a child would count what this process has loaded.
     start_up = min(python("-c", "import lightning")[0] for _ in range(3))
     asked = seconds(partial(command, "--help"), repeats=5)
     print(f"import lightning: {start_up:.2f} s; --help: {asked:.2f} s (target 0.5)", flush=True)
-    shell = {(name, k): job.on_command_line(f"{name} {k}") for (name, k), job in jobs.items()}
+    shell, twin = {}, {}
+    for (name, k), job in jobs.items():
+        shell[name, k] = job.on_command_line(f"{name} {k}")
+        print(f"{name}, size {k}: {shell[name, k][0]:.1f} s", file=sys.stderr)
+    import_task_file(OWN_CODE)
     ppcnet.train("oddity", ["train.steps=10"], out="warm-up", progress=False)
-    twin = {(name, k): job.in_python(f"{name} {k} twin") for (name, k), job in jobs.items()}
+    for (name, k), job in jobs.items():
+        twin[name, k] = job.in_python(f"{name} {k} twin")
+        print(f"{name}, size {k}, in Python: {twin[name, k]:.1f} s", file=sys.stderr)
 
     print(f"{'small, then large':26}" + 2 * f"{'command':>10}{'Python':>9}{'memory':>10}")
-    for name in calls(1):
+    for name in dict.fromkeys(name for name, _ in jobs):
         keys = [key for key in jobs if key[0] == name]
         cells = (f"{shell[k][0]:8.1f} s{twin[k]:7.1f} s{shell[k][1]:7.0f} MB" for k in keys)
         print(f"{name:26}", *cells, sep="")
@@ -139,6 +178,9 @@ def missed() -> Iterator[str]:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", default=[""], help="how the jobs to time begin")
+    only = tuple(parser.parse_args().only)
     with TemporaryDirectory() as folder, chdir(folder):
-        if failures := list(missed()):
+        if failures := list(missed(only)):
             raise SystemExit("\n".join(["Targets missed:", *failures]))

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import time
@@ -9,11 +10,14 @@ from hypothesis import settings
 
 import ppcnet
 from ppcnet.cli.main import main
+from ppcnet.runtime.memory import keep_freed_memory
 from ppcnet.trainers.module import Learner
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)  # tests run two at a time
+gc.set_threshold(100_000)  # these two as the command line does, for speed
+keep_freed_memory()
 
 BRIEF = ["train.steps=60", "train.batch_size=128", "evaluate.trials=2000", "train.device=cpu"]
 LIGHT = [*BRIEF, "evaluate.figures=false"]
@@ -60,6 +64,7 @@ def _only_the_peak(request, monkeypatch):
         monkeypatch.setattr(
             "ppcnet.analysis.inference.estimation.Estimation._draws", lambda *_: None
         )
+        monkeypatch.setattr("ppcnet.commands.fit.BRIEF", 12_000)  # as such fits are quicker
 
 
 @pytest.fixture(autouse=True)

@@ -38,8 +38,8 @@ Models = Model | Sequence[Model]
 
 NETWORK_TRIALS = 2000
 FINISHED = "finished"
-BRIEF = 6
-"""So many fits with a gradient are done sooner in this process than with others to start."""
+BRIEF = 2000
+"""Trials, over all the fits with a gradient, that are done before other processes would start."""
 
 
 def fit(
@@ -140,11 +140,11 @@ class Fitter:
             folder: Each fit is kept below it as it finishes, and is then not made again.
         """
         store = folder.resolve() / FINISHED if folder else None
-        left = sum(job.kept(store) is None for job in self.jobs.values())
         options = self.experiment.fit
-        brief = left * (1 + options.bootstrap / 20 + options.folds + 5 * options.posterior) <= (
-            1 if self.family.is_simulated else BRIEF
-        )
+        left = [len(job.subject.used) for job in self.jobs.values() if job.kept(store) is None]
+        effort = 1 + options.bootstrap / 20 + options.folds + 5 * options.posterior
+        is_small = effort * sum(left) <= BRIEF and not self.family.is_simulated
+        brief = is_small or effort * len(left) <= 1
         if brief and workers.scheduler is None:
             workers = replace(workers, jobs=workers.jobs or 1)
         folds = [f", fold {fold + 1}" for fold in range(options.folds)]
