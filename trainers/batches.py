@@ -14,11 +14,13 @@ from ppcnet.runtime.seeds import stream
 from ppcnet.tasks.base import CPU
 
 BLOCK_TRIALS = 8192
-AHEAD = 2
-GPU_BLOCK_VALUES = 2**26
+AHEAD, AHEAD_OF_A_GPU = 2, 4
+"""Blocks that are being drawn, each on a thread."""
+GPU_BLOCK_VALUES = 2**25
 GPU_STEP_VALUES = 2**24
 """A step of about so many rates takes a GPU little longer than the smallest one."""
-MOST_ENLARGED = 32
+MOST_ENLARGED = 8
+"""The host draws the displays. Past this, that alone could take as long as a step on the CPU."""
 
 
 class Batches:
@@ -39,8 +41,8 @@ class Batches:
             self.size *= _enlargement(experiment)
             block = min(GPU_BLOCK_VALUES // task.values_per_trial, 64 * self.size)
         self.steps_per_block = max(1, block // self.size)
-        self._ahead = 0 if ON_ONE_CORE.get() and device == CPU else AHEAD
-        self._pool = ThreadPoolExecutor(AHEAD)
+        self._ahead = AHEAD_OF_A_GPU if device != CPU else 0 if ON_ONE_CORE.get() else AHEAD
+        self._pool = ThreadPoolExecutor(max(1, self._ahead))
         self._blocks: dict[int, Future[list[Columns]]] = {}
 
     def __getitem__(self, step: int) -> Columns:

@@ -42,12 +42,12 @@ def chosen(
     if train.device == "cuda" and not torch.cuda.is_available():
         raise InputError("train.device is cuda, but PyTorch finds no CUDA device")
     pays = train.device == "cuda" or train.processes > 1 or _pays(experiment, network)
-    if train.device == "cpu" or not torch.cuda.is_available() or (shared_in and not pays):
-        yield CPU
+    if train.device == "cpu" or not pays or not torch.cuda.is_available():
+        yield CPU  # even to try a card takes time
         return
     with _a_place(shared_in, wait=train.device == "cuda") if shared_in else nullcontext(0) as index:
         gpu = None if index is None else torch.device("cuda", index)
-        yield gpu if gpu and _works(gpu, train) and pays else CPU
+        yield gpu if gpu and _works(gpu, train) else CPU
 
 
 def _pays(experiment: Experiment, network: nn.Module) -> bool:

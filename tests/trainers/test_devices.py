@@ -270,13 +270,15 @@ without_cuda = pytest.mark.skipif(
 
 
 @without_cuda
-def test_a_run_on_the_cpu_never_starts_cuda(train, broken_cuda):
-    assert train("train.steps=2").steps == 2
+@pytest.mark.parametrize("device", ["cpu", "auto"])
+def test_a_run_on_the_cpu_never_starts_cuda(train, broken_cuda, device):
+    assert train("train.steps=2", f"train.device={device}").steps == 2
     assert broken_cuda == []
 
 
 @without_cuda
-def test_auto_falls_back_and_says_why(train, broken_cuda, capsys):
+def test_auto_falls_back_and_says_why(train, broken_cuda, capsys, monkeypatch):
+    monkeypatch.setattr("ppcnet.trainers.devices.WORTH_STARTING", 0)
     assert train("train.steps=2", "train.device=auto").steps == 2
     said = capsys.readouterr().err
     assert (said.count("\n"), "using the CPU" in said, "too old" in said) == (1, True, True)
