@@ -52,6 +52,8 @@ def read_for(use: Use, source: Source, overrides: Overrides, spikes: bool = Fals
     if not (experiment.fit.posterior or experiment.fit.bootstrap):
         unused.append("fit.draws")
     train = experiment.train
+    if train.targets == "labels":
+        unused.append("task.stray_spikes")
     for key, value in flatten(changes):
         if key == "train.snapshots" and max(train.snapshots or [0]) > train.steps:
             raise InputError(f"train.snapshots has a step past the last, {train.steps}")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import ClassVar, Literal, NamedTuple, Self, cast
 
@@ -86,7 +86,7 @@ class SelfConsistent(Task):
     steady_settings: ClassVar[Settings] = {"train": {"steps": 8000}}
     brisk_settings: ClassVar[Settings] = {
         "train": {"steps": 4800, "brisk": True},
-        "task": {"posterior_weight": 3.0},
+        "task": {"posterior_weight": 3.0, "stray_spikes": 0.02},
         "network": {"posterior_scale": 10.0},
     }
 
@@ -120,6 +120,8 @@ class SelfConsistent(Task):
     """Points at which the network gives its posterior, evenly over the prior."""
     posterior_weight: float = Field(1.0, gt=0, le=1000)
     """In training, the weight of the posterior's cross-entropy beside the estimate's error."""
+    stray_spikes: float = Field(0.0, ge=0, le=1)
+    """In training by the observer, the share of trials with one more spike, on any neuron."""
     observer_input: Literal["measurements", "spikes"] = "measurements"
     """What observers get in simulate: the paper's measurements, or spikes as in evaluate."""
 
@@ -204,7 +206,7 @@ class SelfConsistent(Task):
         }
         of_rules = ["precision", "free_criterion", "decision_noise", "error"]
         unused = [*(f"task.{key}" for key in own.get(use, ())), *(f"fit.{key}" for key in of_rules)]
-        unused += [] if use == "train" else ["task.posterior_weight"]
+        unused += [] if use == "train" else ["task.posterior_weight", "task.stray_spikes"]
         return [*unused, "seed", "fit"] if use == "predict" else unused
 
     def gain(self, sigma: Tensor) -> Tensor:
@@ -236,9 +238,7 @@ class SelfConsistent(Task):
             held = memory.shifted(population, counts, shifted, rng)
         else:
             counts, held = memory.drifted(population, theta, shown[2], shifted, rng)
-        both = torch.stack([counts, held], 1)
-        eta = population.closed_form(both) if self.is_poisson_like else _decoder(self).decode(both)
-        return Trials(*shown, eta[..., 0], eta[..., 1], *context, (counts, held))
+        return Trials(*shown, *self._decoded(counts, held), *context, (counts, held))
 
     def choice(self, trials: Trials, bias: float, rng: Generator) -> Tensor:
         """The likelier side, ±1; or with a bias in degrees, the side of the biased measurement."""
@@ -301,6 +301,7 @@ class SelfConsistent(Task):
             posteriors = [torch.eye(self.bins)[nearest]] * 2
             estimates = [theta] * 2
         else:
+            trials = self._with_stray_spikes(trials, rng) if self.stray_spikes else trials
             clockwise = self.log_odds(trials).sigmoid()
             posteriors = self._after_either_choice(trials.remembered)
             estimates = [self.estimate(OBSERVERS[0], trials, c) for c in (-1, 1)]
@@ -372,6 +373,21 @@ class SelfConsistent(Task):
         }
         conditions = {"sigma_sensory": trials.sigma, "shift": trials.shift, "choice": choice}
         return conditions | RESPONSE.record(answers)
+
+    def _decoded(self, counts: Tensor, held: Tensor) -> tuple[Tensor, Tensor]:
+        both = torch.stack([counts, held], 1)
+        decode = self.population.closed_form if self.is_poisson_like else _decoder(self).decode
+        eta = decode(both)
+        return eta[..., 0], eta[..., 1]
+
+    def _with_stray_spikes(self, trials: Trials, rng: Generator) -> Trials:
+        """A neuron far from every stimulus fires too seldom for its weights to be learned."""
+        n, neurons = trials.counts[0].shape
+        stray = torch.eye(neurons)[_pick(range(neurons), n, rng)]
+        stray *= torch.from_numpy(rng.random((n, 1)) < self.stray_spikes)
+        counts = tuple(own + stray.to(own) for own in trials.counts)
+        sensory, remembered = self._decoded(*counts)
+        return replace(trials, counts=counts, sensory=sensory, remembered=remembered)
 
     def _after_either_choice(self, remembered: Tensor) -> list[Tensor]:
         """The posteriors, ccw first. Each is one half of the posterior before the choice."""

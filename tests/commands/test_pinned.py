@@ -70,7 +70,7 @@ CASES = [
     (scored, STORED / "self-consistent"),
     (trained, "localization task.set_sizes=2,4"),
     (trained, "cue-combination train.targets=labels"),
-    (trained, "self-consistent"),
+    (trained, "self-consistent train.steps=8000"),
     (fitted, f"search-fixed {DECIDER}", "max_x"),
     (fitted, f"localization {DECIDER}", "optimal:variable"),
     (fitted, f"{ESTIMATOR} task.stimuli=-9,-3,0,3,9", "self-consistent"),

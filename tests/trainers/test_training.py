@@ -8,6 +8,7 @@ from pytorch_optimizer import SOAP
 import ppcnet
 from ppcnet import InputError
 from ppcnet.errors import DivergenceError, Interrupted
+from ppcnet.observers.conditioned import choice_log_odds, estimate
 from ppcnet.runtime.seeds import stream
 from ppcnet.tasks import Search
 from ppcnet.trainers.batches import Batches
@@ -149,6 +150,24 @@ def test_the_posterior_weighs_as_much_as_it_is_told_to():
         return Learner(experiment).loss(batch).item()
 
     assert loss(4) - loss(1) == pytest.approx(3 * math.log(88), abs=1e-3)
+
+
+def test_the_observer_teaches_what_a_stray_spike_means():
+    def examples(share):
+        task = ppcnet.read_config("self-consistent", {"task.stray_spikes": share}).task
+        return task, task.examples(2000, stream(0, ""), "observer")
+
+    (task, strayed), (_, plain) = examples(0.25), examples(0)
+    added = strayed["counts"] - plain["counts"]
+    assert added.sum(1).mean() == pytest.approx(0.25, abs=0.04)
+    assert added.any(0).all()
+    sensory, remembered = (
+        task.population.natural(strayed[key][:, None])[..., 0] for key in ("counts", "remembered")
+    )
+    clockwise = choice_log_odds(sensory, task.prior).sigmoid()
+    torch.testing.assert_close(strayed["clockwise"], clockwise.float())
+    after_clockwise = estimate("self-consistent", remembered, 1, task.sigma_memory, task.prior)
+    torch.testing.assert_close(strayed["estimate"][:, 1], after_clockwise.float())
 
 
 def test_a_module_of_ones_own_gets_the_steady_length(tmp_path, monkeypatch):
