@@ -127,7 +127,7 @@ def _about_the_peak(eta: Tensor, prior: TaperedPrior) -> tuple[Tensor, Tensor]:
         radius = (gap.square() + 2 * NEGLIGIBLE / j).sqrt()
     low, high = ((peak + r).clamp(edges[:2], edges[1:]) for r in (-radius, radius))
     theta, log_w = (part.flatten(-2) for part in gauss_legendre(low, high, NODES))
-    terms = log_w + theta * (h - j / 2 * theta)
+    terms = log_w.addcmul(theta, h.addcmul(-j / 2, theta))
     terms[..., NODES:] += prior.log_height(theta[..., NODES:])
     return theta, terms
 

@@ -238,7 +238,8 @@ class SelfConsistent(Task):
             held = memory.shifted(population, counts, shifted, rng)
         else:
             counts, held = memory.drifted(population, theta, shown[2], shifted, rng)
-        return Trials(*shown, *self._decoded(counts, held), *context, (counts, held))
+        sensory, remembered = self._decoded(counts, held)
+        return Trials(*shown, sensory, remembered, *context, (counts, held))
 
     def choice(self, trials: Trials, bias: float, rng: Generator) -> Tensor:
         """The likelier side, ±1; or with a bias in degrees, the side of the biased measurement."""
