@@ -72,7 +72,9 @@ def stand_in(
     usual = {"evaluate.figures": False, "evaluate.trials": 20_000}
     runs = {
         _run_name(i, j): read_for(
-            "train", read_config(experiment, usual | family.changes(part, own)), changes
+            "train",
+            read_config(experiment, usual | family.changes(part, own)).with_length_open(),
+            changes,
         )
         for i, (job, values, _) in enumerate(people)
         for j, (part, own) in enumerate(job.likelihood.at(values))

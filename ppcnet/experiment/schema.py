@@ -224,6 +224,15 @@ class Experiment(Spec):
         limits.require_at_most(limits.VALUES_IN_A_STEP, values, "rates in a step", advice)
         return network
 
+    def with_length_open(self) -> dict[str, Any]:
+        """The settings. If they are those of a brisk run that was chosen, it is chosen again."""
+        settings, brisk = self.model_dump(mode="json"), self.task.brisk_settings
+        if all(chosen.items() <= settings[section].items() for section, chosen in brisk.items()):
+            for section, chosen in brisk.items():
+                settings[section] = {k: v for k, v in settings[section].items() if k not in chosen}
+            settings["train"]["steps"] = None
+        return settings
+
     def without(self, *fit_keys: str) -> Self:
         """With these options of ``fit`` at their defaults."""
         usual = {key: getattr(Fitting(), key) for key in fit_keys}

@@ -170,6 +170,16 @@ def test_the_observer_teaches_what_a_stray_spike_means():
     torch.testing.assert_close(strayed["estimate"][:, 1], after_clockwise.float())
 
 
+def test_a_chosen_length_can_be_chosen_again_but_a_given_one_stays():
+    def reopened(*changes):
+        settings = ppcnet.read_config("self-consistent", changes).with_length_open()
+        again = ppcnet.read_config(settings, ["task.sigma_sensory=2,20"])
+        return again.train.steps, again.train.brisk, again.task.stray_spikes
+
+    assert reopened() == (8000, False, 0)
+    assert reopened("train.steps=500", "train.brisk=true") == (500, True, 0)
+
+
 def test_a_module_of_ones_own_gets_the_steady_length(tmp_path, monkeypatch):
     monkeypatch.setattr("ppcnet.commands.train.train_into", lambda _, experiment, *__: experiment)
     chosen = ppcnet.train("search", network=torch.nn.Linear(20, 1), out=tmp_path).train
