@@ -20,6 +20,7 @@ from ppcnet.analysis.figures.rendering import Renderer, Rendering
 from ppcnet.analysis.scoring.comparison import Comparison
 from ppcnet.analysis.scoring.probe import Probe
 from ppcnet.analysis.scoring.results import DURING_TRAINING, FIGURES
+from ppcnet.errors import DivergenceError
 from ppcnet.networks.calling import arguments, on_cpu, testing
 from ppcnet.runtime.cores import has_a_spare_core
 from ppcnet.runtime.files import write_atomically
@@ -104,6 +105,8 @@ class Monitor(Callback):
         self._open.close()
 
     def on_exception(self, _: Trainer, __: Any, exception: BaseException) -> None:
+        if isinstance(exception, DivergenceError):  # the last frames may show why
+            self._write_frames(wait=True)
         self._open.__exit__(type(exception), exception, exception.__traceback__)
 
     def _probe(self, step: int) -> None:

@@ -46,7 +46,8 @@ class Replayed:
         # Other threads go on drawing trials, and must be allowed to.
         recording = torch.cuda.graph(graph, self._memory, self._stream, "thread_local")
         try:
-            with recording:
+            # A recording that fails would leave its own stream in force.
+            with torch.cuda.stream(torch.cuda.current_stream()), recording:
                 loss = self.work(held)
         except RuntimeError as error:
             cause = str(error).partition("\n")[0]

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing import current_process
 from typing import Any, Self
 
 import cloudpickle
@@ -28,10 +30,12 @@ class Rendering[T]:
         return self.future is not None and not self.future.done()
 
     def result(self) -> T:
-        """Work that has not begun there is done here."""
-        if self.future is None or self.future.cancel():
-            return self.work(self.figure)
-        return self.future.result()
+        """Work that has not begun there, or that a signal has cut off, is done here."""
+        # It is not cancelled, since loky could then no longer shut its process down.
+        if self.future is not None and (self.future.running() or self.future.done()):
+            with suppress(BrokenExecutor):
+                return self.future.result()
+        return self.work(self.figure)
 
 
 class Renderer:
@@ -39,7 +43,7 @@ class Renderer:
 
     def __init__(self, has_a_core: bool) -> None:
         self._executor: Any = None
-        if has_a_core:
+        if has_a_core and not current_process().daemon:  # a daemon may start no process
             self._executor = ProcessPoolExecutor(
                 1, initializer=start_worker, initargs=(os.getpid(),)
             )
@@ -51,7 +55,10 @@ class Renderer:
         settings = {key: rc[key] for key in rc if key != "backend"}  # to read that starts pyplot
         # It is packed at once, since this process may go on to draw it too.
         packed = cloudpickle.dumps((work, figure, settings, fontManager.ttflist))
-        return Rendering(work, figure, self._executor.submit(_render, packed))
+        try:
+            return Rendering(work, figure, self._executor.submit(_render, packed))
+        except BrokenExecutor:
+            return Rendering(work, figure, None)
 
     def __enter__(self) -> Self:
         return self

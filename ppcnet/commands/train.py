@@ -17,6 +17,8 @@ from ppcnet.runtime.fingerprint import fingerprint
 from ppcnet.runtime.folders import claimed, refuse_to_overwrite
 from ppcnet.trainers.runs import Checkpoint, Run
 
+OWN_NETWORK = {"network.kind": "own", "network.dale": False, "network.spikes": None}
+"""Said as the config is read, because the length that is chosen depends on the network."""
 FREE_ON_RESUME = (
     "train.device",
     "train.checkpoint_every",
@@ -53,7 +55,7 @@ def train(
         >>> result.metrics["information_loss"] < 0.05
         True
     """
-    own = {} if network is None else {"network.kind": "own"}  # on which the chosen length depends
+    own = {} if network is None else OWN_NETWORK
     experiment = read_for("train", config, parse_overrides(overrides) | own)
     code = fingerprint(type(experiment.task))
     if network is None:

@@ -225,13 +225,20 @@ class Experiment(Spec):
         return network
 
     def with_length_open(self) -> dict[str, Any]:
-        """The settings. If they are those of a brisk run that was chosen, it is chosen again."""
-        settings, brisk = self.model_dump(mode="json"), self.task.brisk_settings
-        if all(chosen.items() <= settings[section].items() for section, chosen in brisk.items()):
-            for section, chosen in brisk.items():
-                settings[section] = {k: v for k, v in settings[section].items() if k not in chosen}
-            settings["train"]["steps"] = None
-        return settings
+        """The settings, less any that ``train.steps=null`` would choose for a brisk run anyway.
+
+        Whoever changes them then gets a choice that suits the change.
+        """
+        settings = self.model_dump(mode="json")
+        for section, chosen in self.task.brisk_settings.items():
+            settings[section] = {
+                key: value
+                for key, value in settings[section].items()
+                if (key, value) not in chosen.items()
+            }
+        settings["train"]["steps"] = None
+        is_same = self.train.brisk and self.model_validate(settings).flat() == self.flat()
+        return settings if is_same else self.model_dump(mode="json")
 
     def without(self, *fit_keys: str) -> Self:
         """With these options of ``fit`` at their defaults."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -22,7 +23,11 @@ def config(source: Source, overrides: Overrides = ()) -> str:
         True
     """
     top = [*heading(source), ""] if isinstance(source, str) and source in BUILT_IN else []
-    return "\n".join([*top, *_lines(read_config(source, overrides), ""), ""])
+    experiment = read_config(source, overrides)
+    # An Experiment is the record of a run or a fit. Anything else is printed to be changed.
+    is_record = isinstance(source, Experiment)
+    values = experiment.model_dump(mode="json") if is_record else experiment.with_length_open()
+    return "\n".join([*top, *_lines(experiment, values, ""), ""])
 
 
 def write_config(path: Path, experiment: Experiment) -> None:
@@ -36,8 +41,8 @@ def write_config(path: Path, experiment: Experiment) -> None:
     write_atomically(path, config(experiment.model_copy(update={"task": task})).encode())
 
 
-def _lines(section: Spec, indent: str) -> Iterator[str]:
-    values = section.model_dump(mode="json")
+def _lines(section: Spec, values: dict[str, Any], indent: str) -> Iterator[str]:
+    """A key that has no value is commented out."""
     for key, field in type(section).model_fields.items():
         if field.exclude or field.json_schema_extra == {"in_yaml": False}:
             continue
@@ -48,7 +53,9 @@ def _lines(section: Spec, indent: str) -> Iterator[str]:
             yield f"{indent}# {line}"
         if nested:
             yield f"{indent}{key}:"
-            yield from _lines(getattr(section, key), indent + "  ")
+            yield from _lines(getattr(section, key), values[key], indent + "  ")
+        elif key not in values:
+            yield f"{indent}# {key}: chosen along with train.steps"
         else:
             inline = yaml.safe_dump([values[key]], default_flow_style=True, width=10**6)
             yield f"{indent}{key}: {inline.strip()[1:-1]}"

@@ -2,7 +2,7 @@
 
 import shutil
 import signal
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from itertools import product
 
@@ -310,6 +310,7 @@ def test_each_batch_is_learned_from_once_whether_replayed_or_not(can_record, mon
             learned.append(("plain", batch["x"].sum().item()))
 
     mocks = {"CUDAGraph": Graph, "graph": record, "Stream": object, "graph_pool_handle": object}
+    mocks |= {"current_stream": object, "stream": nullcontext}
     for name, mock in mocks.items():
         monkeypatch.setattr(torch.cuda, name, mock)
     replayed = Replayed(work)

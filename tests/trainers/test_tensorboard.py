@@ -1,11 +1,14 @@
 """What the real TensorBoard serves, with its default loader."""
 
 import io
+import multiprocessing
+import os
 import re
 import shutil
 import signal
 import subprocess
 import sys
+from operator import attrgetter
 
 import matplotlib
 import pandas as pd
@@ -14,6 +17,8 @@ import requests
 from PIL import Image
 
 import ppcnet
+from ppcnet.analysis.figures.canvas import Figure
+from ppcnet.analysis.figures.rendering import Renderer
 from ppcnet.errors import Interrupted
 from ppcnet.runtime.cores import threads
 from ppcnet.trainers.monitor import pictured_steps
@@ -140,3 +145,25 @@ def test_a_second_process_renders_the_same_figures(train, tmp_path):
     assert sum(path.parent.name == "training" for path in apart) == 3
     # This process makes empty PDFs in tests, so any other came from the second one.
     assert any(path.read_bytes().startswith(b"%PDF") for path in tmp_path.glob("apart/*/*.pdf"))
+
+
+def test_figures_outlive_the_second_process_which_outlives_nothing():
+    def begin(renderer):
+        return [renderer.begin(attrgetter("dpi"), Figure(dpi=10 + i)) for i in range(8)]
+
+    others = set(multiprocessing.active_children())
+    with Renderer(has_a_core=True) as renderer:
+        begun = begin(renderer)
+        (second,) = set(multiprocessing.active_children()) - others
+        os.kill(second.pid, signal.SIGKILL)
+        assert [each.result() for each in begun] == list(range(10, 18))
+        assert begin(renderer)[0].result() == 10
+    with Renderer(has_a_core=True) as renderer:  # left early, as on an error
+        assert begin(renderer)[-1].result() == 17
+    assert set(multiprocessing.active_children()) == others
+
+
+def test_a_daemon_renders_for_itself(monkeypatch):
+    monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)
+    with Renderer(has_a_core=True) as renderer:
+        assert renderer.begin(attrgetter("dpi"), Figure(dpi=10)).result() == 10

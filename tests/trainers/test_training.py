@@ -3,6 +3,7 @@ import signal
 
 import pytest
 import torch
+import yaml
 from pytorch_optimizer import SOAP
 
 import ppcnet
@@ -180,10 +181,21 @@ def test_a_chosen_length_can_be_chosen_again_but_a_given_one_stays():
     assert reopened("train.steps=500", "train.brisk=true") == (500, True, 0)
 
 
+@pytest.mark.parametrize("change", ["seed=0", "train.targets=labels", "train.steps=500"])
+def test_a_printed_config_can_be_changed_as_its_name_can(change):
+    printed = yaml.safe_load(ppcnet.config("self-consistent"))
+    from_file, by_name = (ppcnet.read_config(c, [change]) for c in (printed, "self-consistent"))
+    assert from_file.flat() == by_name.flat()
+
+
 def test_a_module_of_ones_own_gets_the_steady_length(tmp_path, monkeypatch):
     monkeypatch.setattr("ppcnet.commands.train.train_into", lambda _, experiment, *__: experiment)
-    chosen = ppcnet.train("search", network=torch.nn.Linear(20, 1), out=tmp_path).train
+    config = {"task": {"kind": "search"}, "train": {"steps": None}}
+    assert ppcnet.read_config(config).train.brisk
+    chosen = ppcnet.train(config, network=torch.nn.Linear(20, 1), out=tmp_path).train
     assert (chosen.steps, chosen.brisk) == (6000, False)
+    config["network"] = {"dale": True}  # which a module of one's own replaces
+    assert not ppcnet.train(config, network=torch.nn.Linear(20, 1), out=tmp_path).network.dale
 
 
 def test_a_brisk_run_resumes_exactly(train, monkeypatch):
