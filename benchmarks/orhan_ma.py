@@ -1,4 +1,4 @@
-"""Time to learn search from labels: from Orhan & Ma's recipe to ppcnet's, in four stages.
+"""Time to learn search from labels: from Orhan & Ma's recipe to ppcnet's, in three stages.
 
 All draw trials with the same sampler, and are scored on the same test trials against the exact
 posterior. Each but the first gets its best learning rate. Start-up and scoring are not timed.
@@ -21,7 +21,7 @@ from ppcnet.trainers.batches import Batches
 from ppcnet.trainers.soap import Soap
 
 GOALS = (0.1, 0.01)
-RATES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
+RATES = (0.01, 0.03, 0.1, 0.3)
 SEEDS = (1, 2, 3)
 torch.set_num_threads(1)
 torch.set_flush_denormal(True)
@@ -74,8 +74,8 @@ def recipe() -> float:
     return race(network, lambda _: adam.step(), 500, 0, limit=1200, goals=GOALS[:1])[0]
 
 
-def tuned(kind: str, optimizer: str, rate: float, seed: int) -> list[float]:
-    """At one size of network and of batch. The rate warms up as ppcnet's does, and then stays."""
+def shared(kind: str, optimizer: str, rate: float, seed: int) -> list[float]:
+    """Items share their weights. The rate warms up as ppcnet's does, and then stays."""
     shape = {"network.kind": kind, "network.units": matched_units("search", kind), "seed": seed}
     network = ppcnet.read_config(experiment, shape).initial_network()
     soap, adam = Soap(network.parameters()), torch.optim.Adam(network.parameters(), fused=True)
@@ -94,11 +94,11 @@ def tuned(kind: str, optimizer: str, rate: float, seed: int) -> list[float]:
 
 
 print("Seconds to", " and ".join(f"{goal:.0%}" for goal in GOALS), "(median of three seeds)")
-for kind, optimizer in (("mlp", "Adam"), ("relu", "Adam"), ("relu", "SOAP"), ("qdn", "SOAP")):
-    tuning = torch.tensor([tuned(kind, optimizer, rate, 0) for rate in RATES])
+for kind, optimizer in (("relu", "Adam"), ("relu", "SOAP"), ("qdn", "SOAP")):
+    tuning = torch.tensor([shared(kind, optimizer, rate, 0) for rate in RATES])
     times = []
     for goal, best in enumerate(tuning.argmin(0).tolist()):
-        seconds = [tuned(kind, optimizer, RATES[best], seed)[goal] for seed in SEEDS]
+        seconds = [shared(kind, optimizer, RATES[best], seed)[goal] for seed in SEEDS]
         times.append(sorted(seconds)[1])
         print(
             f"  {kind}, {optimizer}, {GOALS[goal]:.0%}: {times[-1]:.2f} s at {RATES[best]}",
