@@ -254,9 +254,7 @@ def sweep(
 def study(
     name: Annotated[str, typer.Argument(metavar="NAME", help='As "ppcnet list" gives it.')],
     out: Annotated[Path, typer.Option(help="A folder for the runs and the report.")],
-    quick: Annotated[
-        bool, typer.Option("--quick", help="A rough form, in a few minutes.")
-    ] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="A rough form, in a few minutes.")] = False,
     device: Device = "auto",
     jobs: Jobs = None,
     scheduler: Scheduler = None,
