@@ -1,20 +1,18 @@
 """Rendering figures in a second process. In a thread, Matplotlib would hold up all the others."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future
-from contextlib import suppress
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from multiprocessing import current_process
 from typing import Any, Self
 
 import cloudpickle
 import matplotlib
-from joblib.externals.loky import ProcessPoolExecutor
 from matplotlib.font_manager import fontManager
 
 from ppcnet.analysis.figures.canvas import Figure
-from ppcnet.runtime.signals import start_worker
+from ppcnet.runtime.processes import local_processes
 
 
 @dataclass(frozen=True)
@@ -42,11 +40,10 @@ class Renderer:
     """Holds the second process, if there is a core to spare for one."""
 
     def __init__(self, has_a_core: bool) -> None:
-        self._executor: Any = None
+        self._open = ExitStack()
+        self._executor: Executor | None = None
         if has_a_core and not current_process().daemon:  # a daemon may start no process
-            self._executor = ProcessPoolExecutor(
-                1, initializer=start_worker, initargs=(os.getpid(),)
-            )
+            self._executor = self._open.enter_context(local_processes(1))
 
     def begin[T](self, work: Callable[[Figure], T], figure: Figure) -> Rendering[T]:
         if self._executor is None:
@@ -64,8 +61,7 @@ class Renderer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._executor is not None:
-            self._executor.shutdown(kill_workers=True)
+        self._open.close()
 
 
 def _render(packed: bytes) -> Any:

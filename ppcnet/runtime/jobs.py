@@ -1,21 +1,18 @@
 """How sweeps, studies and fits run their jobs: here, in local processes, or on Dask."""
 
-import os
 import threading
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Executor, Future, as_completed, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, as_completed, wait
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 from joblib import cpu_count
-from joblib.externals.loky import ProcessPoolExecutor
 
 from ppcnet.errors import DivergenceError, InputError, Interrupted, PpcnetError
 from ppcnet.runtime import cluster, limits, signals
 from ppcnet.runtime.cores import ON_ONE_CORE, threads
+from ppcnet.runtime.processes import local_processes
 from ppcnet.runtime.progress import progress_bar
 
 _TURN = threading.Lock()
@@ -86,7 +83,9 @@ class Workers:
             return ended
         futures: dict[Future[Any], str] = {}
         with (
-            cluster.connected(self.scheduler) if self.scheduler else _local(processes) as executor,
+            cluster.connected(self.scheduler)
+            if self.scheduler
+            else local_processes(processes) as executor,
             signals.passed_on(lambda workers: workers and wait(futures, signals.GRACE)),
         ):
             for name, attempt in attempts.items():
@@ -119,17 +118,3 @@ def _attempt[T](job: Callable[[], T]) -> T | Failure:
             return Failure.of(error)
         finally:
             ON_ONE_CORE.reset(token)
-
-
-@contextmanager
-def _local(processes: int) -> Iterator[Executor]:
-    executor = ProcessPoolExecutor(
-        processes, initializer=signals.start_worker, initargs=(os.getpid(),)
-    )
-    try:
-        # Between jobs, loky renews a worker whose memory has grown. No work is lost by that.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-            yield executor
-    finally:
-        executor.shutdown(kill_workers=True)
