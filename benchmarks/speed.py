@@ -7,7 +7,6 @@ Targets, each against a baseline of the same run:
 - Figures and the report take no longer than the training that they show.
 """
 
-import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import chdir
@@ -139,11 +138,9 @@ def figures_against_training(job: Call, out: str) -> tuple[float, float]:
     return pictured - plain, seconds(partial(optimize, learner, CPU, []))
 
 
-def missed(only: tuple[str, ...]) -> Iterator[str]:
+def missed() -> Iterator[str]:
     """Print the tables, and name each target that is missed."""
-    jobs = {
-        (name, k): job for k in (1, 10) for name, job in calls(k).items() if name.startswith(only)
-    }
+    jobs = {(name, k): job for k in (1, 10) for name, job in calls(k).items()}
     # Commands go first: the peak memory of a child would count what this process has loaded.
     start_up = min(python("-c", "import lightning")[0] for _ in range(3))
     asked = seconds(partial(command, "--help"), repeats=5)
@@ -159,7 +156,7 @@ def missed(only: tuple[str, ...]) -> Iterator[str]:
         print(f"{name}, size {k}, in Python: {twin[name, k]:.1f} s", file=sys.stderr)
 
     print(f"{'small, then large':26}" + 2 * f"{'command':>10}{'Python':>9}{'memory':>10}")
-    for name in dict.fromkeys(name for name, _ in jobs):
+    for name in calls(1):
         keys = [key for key in jobs if key[0] == name]
         cells = (f"{shell[k][0]:8.1f} s{twin[k]:7.1f} s{shell[k][1]:7.0f} MB" for k in keys)
         print(f"{name:26}", *cells, sep="")
@@ -178,9 +175,6 @@ def missed(only: tuple[str, ...]) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", default=[""], help="how the jobs to time begin")
-    only = tuple(parser.parse_args().only)
     with TemporaryDirectory() as folder, chdir(folder):
-        if failures := list(missed(only)):
+        if failures := list(missed()):
             raise SystemExit("\n".join(["Targets missed:", *failures]))

@@ -41,7 +41,8 @@ class Batches:
             self.size *= _enlargement(experiment)
             block = min(GPU_BLOCK_VALUES // task.values_per_trial, 64 * self.size)
         self.steps_per_block = max(1, block // self.size)
-        self._ahead = AHEAD_OF_A_GPU if device != CPU else 0 if ON_ONE_CORE.get() else AHEAD
+        ahead_of_the_cpu = 0 if ON_ONE_CORE.get() else AHEAD
+        self._ahead = ahead_of_the_cpu if device == CPU else AHEAD_OF_A_GPU
         self._pool = ThreadPoolExecutor(max(1, self._ahead))
         self._blocks: dict[int, Future[list[Columns]]] = {}
 
